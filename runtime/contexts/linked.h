@@ -2,7 +2,7 @@
  * of them while another thread copies or destroys another can crash it, though the two threads
  * share no handle. A binding cannot keep its finalizers clear of that, so the gate does:
  * - the release of a linked kind is an exclusive access with this key;
- * - any other call that makes, changes or destroys one stands behind a barrier with it.
+ * - a shim that makes or destroys one, or adds, sets or removes a node, raises a barrier with it.
  * The key is the same for all, since child graphs and updates tie one family to another. */
 #ifndef CUSHIM_LINKED_H
 #define CUSHIM_LINKED_H

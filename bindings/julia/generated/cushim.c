@@ -2894,6 +2894,7 @@ struct access {
     struct access *next;
     const struct thread *thread;
     bool turned_away;
+    bool is_stuck; /* a brief barrier has given up on it, so no other of those waits for it */
 };
 
 struct barrier {
@@ -8388,13 +8389,14 @@ void csm_access_end(struct access *access)
 }
 
 /* A thread meets its own access when a log callback runs inside a release. */
-static bool must_wait(const struct barrier *barrier)
+static struct access *access_before(const struct barrier *barrier)
 {
-    for (const struct access *access = gate.accesses; access; access = access->next)
+    for (struct access *access = gate.accesses; access; access = access->next)
         if (bars(barrier, access) && access->thread != &csm_this_thread &&
-            !(barrier->in_access && access->ends_context))
-            return true;
-    return false;
+            !(barrier->in_access && access->ends_context) &&
+            !(barrier->is_brief && access->is_stuck))
+            return access;
+    return NULL;
 }
 
 static bool await_accesses(const struct barrier *barrier, csm_deadline deadline)
@@ -8402,12 +8404,14 @@ static bool await_accesses(const struct barrier *barrier, csm_deadline deadline)
     csm_acquire(&gate_sleep.lock);
     csm_spin_lock(&gate.lock);
     gate.sleepers++;
-    for (bool in_time = true; in_time && must_wait(barrier); csm_spin_lock(&gate.lock)) {
+    for (bool in_time = true; in_time && access_before(barrier); csm_spin_lock(&gate.lock)) {
         csm_spin_unlock(&gate.lock);
         in_time = csm_wait(&gate_sleep.access_ended, &gate_sleep.lock, deadline);
     }
     gate.sleepers--;
-    bool clear = !must_wait(barrier);
+    bool clear = !access_before(barrier);
+    for (struct access *stuck; barrier->is_brief && (stuck = access_before(barrier));)
+        stuck->is_stuck = true;
     csm_spin_unlock(&gate.lock);
     csm_unlock(&gate_sleep.lock);
     return clear;
@@ -8426,7 +8430,7 @@ bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
     } else {
         csm_list_add(&gate.barriers, &barrier->member);
     }
-    bool wait = must_wait(barrier);
+    bool wait = access_before(barrier) != NULL;
     csm_spin_unlock(&gate.lock);
 
     /* A release may be waiting for this very host function, whose call the driver will refuse. */
@@ -8551,7 +8555,7 @@ struct context *csm_identify_stream(cushim_driver *driver, uint64_t handle, uint
  * of them while another thread copies or destroys another can crash it, though the two threads
  * share no handle. A binding cannot keep its finalizers clear of that, so the gate does:
  * - the release of a linked kind is an exclusive access with this key;
- * - any other call that makes, changes or destroys one stands behind a barrier with it.
+ * - a shim that makes or destroys one, or adds, sets or removes a node, raises a barrier with it.
  * The key is the same for all, since child graphs and updates tie one family to another. */
 #ifndef CUSHIM_LINKED_H
 #define CUSHIM_LINKED_H
@@ -15685,6 +15689,8 @@ void cushim_count(cushim_counts *counts)
 
 #include <inttypes.h>
 
+enum { LONGEST_INSISTENCE_MS = 1000 };
+
 enum outcome {
     GO_ON,
     DONE,
@@ -15882,6 +15888,21 @@ static enum outcome await_context(const struct release *release)
     return judge_step(release, status, "waiting for its context");
 }
 
+/* The driver destroys the capture's graph too, which may have clones and execs. */
+static enum outcome destroy_with_capture(struct release *release)
+{
+    struct access access = {.keys = {csm_linked_key()}, .is_exclusive = true};
+    if (!csm_access_try(&access))
+        return BARRED;
+    struct cushim_capture *capture =
+        csm_capture_take(release->driver, (cushim_stream){.handle = release->record->value});
+    enum outcome outcome = capture ? destroy(release) : CAPTURING; /* somebody is ending it */
+    csm_access_end(&access);
+    if (capture)
+        csm_capture_settle(capture, outcome == DONE);
+    return outcome;
+}
+
 static enum outcome destroy_stream(struct release *release)
 {
     /* Even a question is fatal to ask of a destroyed stream. A plain destroy detaches it first, and
@@ -15894,13 +15915,7 @@ static enum outcome destroy_stream(struct release *release)
     enum capture_verdict verdict = csm_capture_judge(release->driver, stream, release->context);
     if (verdict != CAPTURE_ABANDONED)
         return verdict == CAPTURE_KEPT ? KEPT_FOR_CAPTURE : CAPTURING;
-    struct cushim_capture *capture =
-        csm_capture_take(release->driver, (cushim_stream){.handle = stream});
-    if (!capture)
-        return CAPTURING; /* somebody is ending it after all */
-    outcome = destroy(release);
-    csm_capture_settle(capture, outcome == DONE);
-    return outcome;
+    return destroy_with_capture(release);
 }
 
 static enum outcome destroy_in_context(struct release *release)
@@ -15994,9 +16009,13 @@ CSM_APART static enum outcome release_in_access(struct release *release)
     if (release->context || !context || kind->fate != CUSHIM_CONTEXT_DIES) {
         int mode = release->driver->values.relaxed_capture;
         bool relaxed = csm_exchange_capture_mode(release->driver, &mode);
+        /* An exec's destroy may end closures, and a drop that blocked would bar every graph. */
+        bool defers_drops = csm_this_thread.defers_drops;
+        csm_this_thread.defers_drops |= access.is_exclusive;
         outcome = access.ends_context
                       ? release_context(release)
                       : release_in_others(release, csm_other_contexts(release->record));
+        csm_this_thread.defers_drops = defers_drops;
         if (relaxed && !csm_worker_must_stop())
             csm_exchange_capture_mode(release->driver, &mode);
     }
@@ -16115,6 +16134,23 @@ static struct release release_of(struct task *task, bool is_behind_work)
                             .is_behind_work = is_behind_work};
 }
 
+/* A graph that allocates can have only one exec at a time, and the caller may be about to make the
+ * next. So that release outwaits other threads' calls, unless one of them seems to be stuck. */
+CSM_COLD static enum outcome insist(struct release *release)
+{
+    csm_holders_lock();
+    const struct holder *holder = csm_holder_find(csm_ref_of(POOL_OBJECTS, &release->record->slot));
+    bool is_only_exec = holder && holder->is_exec && holder->allocates;
+    csm_holders_unlock();
+    enum outcome outcome = BARRED;
+    if (!is_only_exec || csm_is_in_callback())
+        return outcome;
+    csm_deadline since = csm_now(), deadline = csm_deadline_after(LONGEST_INSISTENCE_MS);
+    for (; outcome == BARRED && !csm_has_passed(deadline); outcome = attempt(release))
+        csm_pause_until(csm_next_look(since, true));
+    return outcome;
+}
+
 static cushim_status run_release(struct task *task, bool is_behind_work)
 {
     struct release release = release_of(task, is_behind_work);
@@ -16126,6 +16162,8 @@ static cushim_status run_release(struct task *task, bool is_behind_work)
 
     uint64_t epoch = csm_retry_epoch();
     enum outcome outcome = record->inert ? DONE : attempt(&release);
+    if (outcome == BARRED && csm_is_linked(record->kind))
+        outcome = insist(&release);
     if (outcome < WRONG_THREAD)
         return conclude(&release, outcome);
     try_again(&release, outcome, epoch);
@@ -17286,6 +17324,8 @@ CSM_COLD static bool clear_stream(cushim_destroy *destroy)
     csm_barrier_lift(&barrier);
     if (clear)
         destroy->capture = csm_capture_take(driver, (cushim_stream){.handle = destroy->value});
+    if (destroy->capture) /* whose graph goes with the stream */
+        cushim_linked_begin(destroy->kind->library);
     return clear;
 }
 
@@ -17365,7 +17405,7 @@ CSM_APART static void end_any_destroy(cushim_destroy *destroy, int64_t status)
 {
     const cushim_kind *kind = destroy->kind;
     bool succeeded = status == kind->library->codes.ok;
-    if (csm_is_linked(kind))
+    if (csm_is_linked(kind) || destroy->capture)
         cushim_linked_end();
     if (!succeeded && csm_checking())
         csm_dead_forget(kind, destroy->value, 0);
@@ -17490,9 +17530,11 @@ static bool drain_if_needed(cushim_driver *driver, struct context *context, int 
     return helps;
 }
 
-/* -1 if it is not known. */
+/* -1 if it is not known. A graph's launch, whose kind has no name, may allocate on any device. */
 static int device_of_create(const cushim_create *create, cushim_driver *driver)
 {
+    if (!create->kind->name)
+        return -1;
     int device;
     uint64_t stream = create->stream.given ? csm_stream_handle(driver, create->stream) : 0;
     const struct context *context = csm_context_here(driver, stream);

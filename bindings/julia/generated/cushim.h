@@ -562,8 +562,8 @@ CUSHIM_API void cushim_work_end(cushim_work *work);
 /* Before a call that may draw the stream into a capture. */
 CUSHIM_API void cushim_stream_may_join(cushim_library *library, cushim_stream stream);
 
-/* Around the library's function, if that changes an object of a linked kind and is neither its
- * create nor its destroy. No release of such an object runs in between. */
+/* Around the library's function, if that changes the nodes of a graph or an exec and is neither
+ * its create nor its destroy. No release of a linked kind runs in between. */
 CUSHIM_API void cushim_linked_begin(cushim_library *library);
 CUSHIM_API void cushim_linked_end(void);
 
