@@ -111,6 +111,7 @@ TEST(a_copy_that_is_short_of_memory_lets_releases_through)
     EXPECT_EQ(destroys(), before + 1);
 }
 
+#if CUDA_VERSION >= 12030
 static CUstream capturing;
 static cushim_ref capturing_ref;
 
@@ -151,6 +152,7 @@ TEST(the_release_of_such_a_stream_waits_for_a_call)
     OK(cushim_flush(-1));
     EXPECT_EQ(sim->calls("cuStreamDestroy"), before + 1);
 }
+#endif
 
 static void wait_at(void *gate)
 {
