@@ -94,10 +94,18 @@ static struct barrier *barrier_before(const struct access *access)
     return NULL;
 }
 
+static bool is_exclusive(const struct access *access)
+{
+    for (int i = 0; i < ACCESS_KEYS; i++)
+        if (access->keys[i].what == GATE_LINKED)
+            return true;
+    return false;
+}
+
 static struct access *rival_of_access(const struct access *access)
 {
-    for (struct access *other = gate.accesses; access->is_exclusive && other; other = other->next)
-        if (other->is_exclusive && other->thread != access->thread)
+    for (struct access *other = gate.accesses; other && is_exclusive(access); other = other->next)
+        if (is_exclusive(other) && other->thread != access->thread)
             return other;
     return NULL;
 }

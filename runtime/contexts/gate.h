@@ -37,10 +37,10 @@ struct gate_key csm_device_captures_key(uint64_t device);
 
 enum { ACCESS_KEYS = 4 };
 
+/* One with a GATE_LINKED key also turns away other threads' accesses that have one. */
 struct access {
     struct gate_key keys[ACCESS_KEYS];
     bool ends_context; /* it will raise barriers itself, so others like it must not wait for it */
-    bool is_exclusive; /* it turns away other threads' accesses that are so too */
     bool met_capture;  /* after a refusal: the barrier was a capture's, and may stand for long */
 
     /* Guarded by the gate's lock. */

@@ -224,7 +224,7 @@ static enum outcome await_context(const struct release *release)
 /* The driver destroys the capture's graph too, which may have clones and execs. */
 static enum outcome destroy_with_capture(struct release *release)
 {
-    struct access access = {.keys = {csm_linked_key()}, .is_exclusive = true};
+    struct access access = {.keys = {csm_linked_key()}};
     if (!csm_access_try(&access))
         return BARRED;
     struct cushim_capture *capture =
@@ -322,8 +322,7 @@ CSM_APART static enum outcome release_in_access(struct release *release)
 {
     const cushim_kind *kind = release->kind;
     struct context *context = release->record->context;
-    struct access access = {.ends_context = csm_is_context(kind),
-                            .is_exclusive = csm_is_linked(kind)};
+    struct access access = {.ends_context = csm_is_context(kind)};
     if (context && !context->dead)
         csm_context_keys(context, access.keys);
     if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
@@ -332,7 +331,7 @@ CSM_APART static enum outcome release_in_access(struct release *release)
         access.keys[2] = csm_captures_key(context && !context->dead ? context : NULL);
     if (kind->role == CUSHIM_ROLE_STREAM)
         access.keys[3] = (struct gate_key){GATE_STREAM, release->record->value};
-    else if (access.is_exclusive)
+    else if (csm_is_linked(kind))
         access.keys[3] = csm_linked_key();
     if (!csm_access_try(&access))
         return access.met_capture ? BARRED_BY_CAPTURE : BARRED;
@@ -344,7 +343,7 @@ CSM_APART static enum outcome release_in_access(struct release *release)
         bool relaxed = csm_exchange_capture_mode(release->driver, &mode);
         /* An exec's destroy may end closures, and a drop that blocked would bar every graph. */
         bool defers_drops = csm_this_thread.defers_drops;
-        csm_this_thread.defers_drops |= access.is_exclusive;
+        csm_this_thread.defers_drops |= csm_is_linked(kind);
         outcome = access.ends_context
                       ? release_context(release)
                       : release_in_others(release, csm_other_contexts(release->record));
