@@ -21,6 +21,11 @@ pthread_t start_blocked(void *(*run)(void *), void *argument, const char *text, 
     return thread;
 }
 
+void await_held(int hold)
+{
+    EXPECT_EQ(sim->wait_held(hold, PATIENCE_MS), 1);
+}
+
 pthread_t start_held(const char *function, int when, void *(*run)(void *), void *argument)
 {
     int hold = sim->hold(function, 1, when);

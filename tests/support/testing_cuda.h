@@ -43,6 +43,8 @@ void settle(void);
 pthread_t start_blocked(void *(*run)(void *), void *argument, const char *text, const char *file,
                         int line);
 
+/* Returns once some thread has reached that hold of the simulator's. */
+void await_held(int hold);
 /* Starts a thread, and returns once the simulator holds it in that driver function. `when` is
  * CUSHIM_SIM_BEFORE or CUSHIM_SIM_AFTER. */
 pthread_t start_held(const char *function, int when, void *(*run)(void *), void *argument);

@@ -36,11 +36,6 @@ static int hold_next(const char *function, int when)
     return sim->hold(function, 1, when);
 }
 
-static void await_held(int hold)
-{
-    EXPECT_EQ(sim->wait_held(hold, PATIENCE_MS), 1);
-}
-
 /* No wait for all the put-off releases can then end. */
 static struct stall *stall_a_release_elsewhere(void)
 {

@@ -21,11 +21,6 @@ static void expect_allocation_waits_for_stall(CUcontext context)
     join_thread(thread);
 }
 
-static void await_held(int hold)
-{
-    EXPECT_EQ(sim->wait_held(hold, PATIENCE_MS), 1);
-}
-
 TEST(a_loop_that_holds_one_block_at_a_time_never_fails, .repeat = SOURCES + 1)
 {
     CUfunction spin = test_kernel("spin");
