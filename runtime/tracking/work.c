@@ -166,8 +166,13 @@ void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint6
     csm_set_up();
     csm_holders_lock();
     cushim_ref ref = csm_whole_of(whole);
-    csm_part_add(part, size, ref);
-    csm_next_edition();
+    /* Libraries ask for a kernel again before each launch, which must not outdate what is known. */
+    bool is_news = size || !ref || csm_whole_of(part) != ref;
+    if (is_news) {
+        csm_part_add(part, size, ref);
+        csm_next_edition();
+    }
     csm_holders_unlock();
-    csm_kernel_handed_out(part, ref);
+    if (is_news)
+        csm_kernel_handed_out(part, ref);
 }
