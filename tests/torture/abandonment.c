@@ -43,6 +43,13 @@ void abandon_capture(const struct bench *bench)
     release_somehow(refs[!first]);
 }
 
+static _Atomic uint64_t errands;
+
+uint64_t threads_ended(void)
+{
+    return errands;
+}
+
 struct errand {
     struct arena *arena;
     uint64_t seed;
@@ -80,4 +87,5 @@ void start_and_end_thread(const struct bench *bench)
     release_somehow(errand.link_state);
     EXPECT(pthread_join(thread, NULL) == 0);
     pthread_barrier_destroy(&errand.made);
+    errands++;
 }

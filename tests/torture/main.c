@@ -9,6 +9,7 @@ enum { BENCH_OPERATIONS = 6 };
 /* Tables and queues keep the size of their worst moment, which takes some seconds to come. */
 enum { HEAP_SLACK_PER_THREAD = 512 << 10, HEAP_SLACK = 4 << 20 };
 enum { CLIENT_SIZE = 800 }; /* with its pressure handler, and malloc's headers */
+enum { LINKER_LEAK = 14000 };
 
 struct round this_round;
 atomic_bool round_is_over;
@@ -203,10 +204,11 @@ static void run_round(unsigned thread_count)
     audit_round();
 }
 
-/* A client is never freed. */
-static long long heap_without_clients(void)
+/* A client is never freed, and the real driver leaks for a link state that outlives its thread. */
+static long long heap_unexplained(void)
 {
-    return (long long)heap_in_use() - (long long)clients_opened() * CLIENT_SIZE;
+    long long leaked = sim ? 0 : (long long)threads_ended() * LINKER_LEAK;
+    return (long long)heap_in_use() - (long long)clients_opened() * CLIENT_SIZE - leaked;
 }
 
 static void torture(uint64_t seconds, unsigned threads)
@@ -218,12 +220,12 @@ static void torture(uint64_t seconds, unsigned threads)
     unsigned rounds = 0;
     for (; rounds < least_rounds || elapsed < limit; rounds++) {
         feed_watchdog();
-        long long before = heap_without_clients();
+        long long before = heap_unexplained();
         run_round(threads);
         /* If the driver refuses a user object, what that was to hold is kept for good. */
         bool is_warm = rounds >= least_rounds / 2 && elapsed >= limit / 4;
         if (is_warm && !this_round.fails_user_objects)
-            growth += heap_without_clients() - before;
+            growth += heap_unexplained() - before;
         int64_t length = now_ms() - start - elapsed;
         longest = length > longest ? length : longest;
         elapsed += length;

@@ -157,6 +157,7 @@ uint64_t collections_made(void);
 void abandon_capture(const struct bench *bench);
 void end_abandoned_captures(void);
 void start_and_end_thread(const struct bench *bench);
+uint64_t threads_ended(void);
 
 /* upheavals.c */
 void open_arenas(void);
