@@ -28,9 +28,10 @@ static uint64_t allocations_left(void)
     return counts.allocations;
 }
 
-static void await_drops(void)
+static void await_none(uint64_t (*left)(void), const char *doing)
 {
-    while (closures_undropped() || data_undropped() || allocations_left()) {
+    announce(doing);
+    while (left()) {
         dispatch_all();
         verify_outcome(cushim_flush(-1));
     }
@@ -70,9 +71,10 @@ void audit_round(void)
     end_abandoned_captures();
     if (sim)
         EXPECT(sim->wait_idle(-1));
-    announce("waiting for the drops");
     /* A close would hide a lost drop. */
-    await_drops();
+    await_none(closures_undropped, "waiting for the drops of closures");
+    await_none(data_undropped, "waiting for the drops of owned data");
+    await_none(allocations_left, "waiting for memory to be freed");
     close_clients();
     while (closures_undropped())
         verify_outcome(cushim_flush(-1));

@@ -139,5 +139,5 @@ void make_graph_that_allocates(const struct bench *bench)
     release_somehow(ref);
     OK(cushim_find_allocation(memory + SIZE - 1, &found));
     EXPECT(found.base == memory && found.ref == 0);
-    INSIST(cushim_cuMemFreeAsync(memory, bench->stream));
+    free_graph_memory(memory, bench->stream);
 }

@@ -50,6 +50,16 @@ uint64_t collections_made(void)
     return collections;
 }
 
+/* The real driver can crash if an allocation fails meanwhile, and only those of blocks do. */
+void free_graph_memory(CUdeviceptr memory, CUstream stream)
+{
+    if (!sim)
+        pthread_mutex_lock(&one_at_a_time);
+    INSIST(cushim_cuMemFreeAsync(memory, stream));
+    if (!sim)
+        pthread_mutex_unlock(&one_at_a_time);
+}
+
 void allocate_under_pressure(const struct bench *bench)
 {
     (void)bench;

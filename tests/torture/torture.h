@@ -2,7 +2,8 @@
  * refs to each other through shelves; then they stop, and an audit accounts for everything.
  *
  * Only what the driver itself demands is kept apart: nobody works in a context while it is being
- * ended. Releases, scopes, flushes, closes and forks race with everything. */
+ * ended, or frees a graph's memory while an allocation may fail. Releases, scopes, flushes, closes
+ * and forks race with everything. */
 #ifndef TORTURE_H
 #define TORTURE_H
 
@@ -151,6 +152,7 @@ void allocate_under_pressure(const struct bench *bench);
 void prepare_pressure(void);
 void size_blocks(void);
 void collect_garbage(void);
+void free_graph_memory(CUdeviceptr memory, CUstream stream);
 uint64_t collections_made(void);
 
 /* abandonment.c */
