@@ -1,7 +1,7 @@
 """What `cushim run` costs, beside CUDA_LAUNCH_BLOCKING and compute-sanitizer.
 
-Each way has several processes, and all take turns. A process counts with its best turn, and a figure is
-the median over those. The exit status is 1 if a target is missed, and 77 if nothing could run.
+The processes of all ways take turns. A process counts with its best turn, and a figure is the median over
+a way's processes. The exit status is 1 if a target is missed, and 77 if nothing could run.
 """
 
 import os
@@ -14,7 +14,9 @@ from subprocess import PIPE
 
 from machine import RUN, tool, what_is_missing
 
-PROCESSES, ROUNDS, STEPS, SECONDS = 3, 8, 20, 0.05
+ROUNDS, STEPS, SECONDS = 6, 20, 0.05
+# Processes of one way differ by as much as a target allows, so a way that decides one gets this many.
+PROCESSES = 7
 BLOCKING = "CUDA_LAUNCH_BLOCKING=1"
 # The command's start, the way that it is compared with, and the highest ratio that meets the target.
 WAYS = {
@@ -67,7 +69,7 @@ def time_steps(step, synchronize):
 def serve(workload):
     """Takes a turn for each line of the input."""
     steps = WORKLOADS[workload]()
-    time_steps(*steps)
+    time_steps(*steps)  # warms up, and starts the library's threads
     # PyTorch hands each backward pass to another thread, and where that runs moves a step by half.
     core = max(os.sched_getaffinity(0))
     for thread in os.listdir("/proc/self/task"):
@@ -93,10 +95,16 @@ def take_turn(process):
 def measure(workload):
     """By way, the time of a step in each of its processes."""
     ways = [way for way, (prefix, _, _) in WAYS.items() if None not in prefix]
-    started = [(way, start(WAYS[way][0], workload)) for way in ways * PROCESSES]
-    rounds = [[take_turn(process) for _, process in started] for _ in range(1 + ROUNDS)]
+    deciding = [w for way, (_, base, goal) in WAYS.items() if goal for w in (base, way)]
+    started = [
+        (way, start(WAYS[way][0], workload))
+        for way in ways + deciding * (PROCESSES - 1)
+    ]
+    for _, process in started:
+        take_turn(process)  # not timed, since others are still starting
+    rounds = [[take_turn(process) for _, process in started] for _ in range(ROUNDS)]
     times = {way: [] for way in ways}
-    for (way, process), turns in zip(started, zip(*rounds[1:])):  # the first warms up
+    for (way, process), turns in zip(started, zip(*rounds)):
         process.stdin.close()
         times[way].append(min(turns))
     for _, process in started:
