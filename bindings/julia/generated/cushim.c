@@ -2884,10 +2884,10 @@ struct gate_key csm_device_captures_key(uint64_t device);
 
 enum { ACCESS_KEYS = 4 };
 
+/* One with a GATE_LINKED key also turns away other threads' accesses that have one. */
 struct access {
     struct gate_key keys[ACCESS_KEYS];
     bool ends_context; /* it will raise barriers itself, so others like it must not wait for it */
-    bool is_exclusive; /* it turns away other threads' accesses that are so too */
     bool met_capture;  /* after a refusal: the barrier was a capture's, and may stand for long */
 
     /* Guarded by the gate's lock. */
@@ -8335,10 +8335,18 @@ static struct barrier *barrier_before(const struct access *access)
     return NULL;
 }
 
+static bool is_exclusive(const struct access *access)
+{
+    for (int i = 0; i < ACCESS_KEYS; i++)
+        if (access->keys[i].what == GATE_LINKED)
+            return true;
+    return false;
+}
+
 static struct access *rival_of_access(const struct access *access)
 {
-    for (struct access *other = gate.accesses; access->is_exclusive && other; other = other->next)
-        if (other->is_exclusive && other->thread != access->thread)
+    for (struct access *other = gate.accesses; other && is_exclusive(access); other = other->next)
+        if (is_exclusive(other) && other->thread != access->thread)
             return other;
     return NULL;
 }
@@ -15891,7 +15899,7 @@ static enum outcome await_context(const struct release *release)
 /* The driver destroys the capture's graph too, which may have clones and execs. */
 static enum outcome destroy_with_capture(struct release *release)
 {
-    struct access access = {.keys = {csm_linked_key()}, .is_exclusive = true};
+    struct access access = {.keys = {csm_linked_key()}};
     if (!csm_access_try(&access))
         return BARRED;
     struct cushim_capture *capture =
@@ -15989,8 +15997,7 @@ CSM_APART static enum outcome release_in_access(struct release *release)
 {
     const cushim_kind *kind = release->kind;
     struct context *context = release->record->context;
-    struct access access = {.ends_context = csm_is_context(kind),
-                            .is_exclusive = csm_is_linked(kind)};
+    struct access access = {.ends_context = csm_is_context(kind)};
     if (context && !context->dead)
         csm_context_keys(context, access.keys);
     if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
@@ -15999,7 +16006,7 @@ CSM_APART static enum outcome release_in_access(struct release *release)
         access.keys[2] = csm_captures_key(context && !context->dead ? context : NULL);
     if (kind->role == CUSHIM_ROLE_STREAM)
         access.keys[3] = (struct gate_key){GATE_STREAM, release->record->value};
-    else if (access.is_exclusive)
+    else if (csm_is_linked(kind))
         access.keys[3] = csm_linked_key();
     if (!csm_access_try(&access))
         return access.met_capture ? BARRED_BY_CAPTURE : BARRED;
@@ -16011,7 +16018,7 @@ CSM_APART static enum outcome release_in_access(struct release *release)
         bool relaxed = csm_exchange_capture_mode(release->driver, &mode);
         /* An exec's destroy may end closures, and a drop that blocked would bar every graph. */
         bool defers_drops = csm_this_thread.defers_drops;
-        csm_this_thread.defers_drops |= access.is_exclusive;
+        csm_this_thread.defers_drops |= csm_is_linked(kind);
         outcome = access.ends_context
                       ? release_context(release)
                       : release_in_others(release, csm_other_contexts(release->record));
@@ -18504,8 +18511,13 @@ void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint6
     csm_set_up();
     csm_holders_lock();
     cushim_ref ref = csm_whole_of(whole);
-    csm_part_add(part, size, ref);
-    csm_next_edition();
+    /* Libraries ask for a kernel again before each launch, which must not outdate what is known. */
+    bool is_news = size || !ref || csm_whole_of(part) != ref;
+    if (is_news) {
+        csm_part_add(part, size, ref);
+        csm_next_edition();
+    }
     csm_holders_unlock();
-    csm_kernel_handed_out(part, ref);
+    if (is_news)
+        csm_kernel_handed_out(part, ref);
 }
