@@ -5,6 +5,7 @@
 #include "../closures/closures.h"
 #include "../contexts/streams.h"
 #include "../loading/driver.h"
+#include "holders.h"
 #include "ownership.h"
 
 #include <stdlib.h>
@@ -209,6 +210,12 @@ void cushim_start_end(cushim_start *start, int64_t status)
         return;
     }
 
+    /* A new graph is a part of nothing, whatever had its address before. */
+    if (!start->graph) {
+        csm_holders_lock();
+        csm_part_forget(state.graph);
+        csm_holders_unlock();
+    }
     struct view graph;
     if (start->graph && csm_registry_look_up(start->graph_kind, start->graph, &graph) &&
         csm_hold(graph.ref, &graph))

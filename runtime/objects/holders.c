@@ -115,6 +115,21 @@ static void add_part(uint64_t handle, uint64_t size, struct holder *whole)
     set_size(part, size);
 }
 
+static void delete_part(struct part *part)
+{
+    csm_list_remove(&part->of_holder);
+    csm_table_remove(&holders.parts, &part->by_handle, csm_hash(part->handle), hash_of_part);
+    forget_size(part);
+    free(part);
+}
+
+void csm_part_forget(uint64_t handle)
+{
+    struct part *part = find_part(handle);
+    if (part)
+        delete_part(part);
+}
+
 struct holder *csm_holder_find(cushim_ref ref)
 {
     struct holder *holder = holder_at(*csm_table_chain(&holders.by_ref, csm_hash(ref)));
@@ -156,13 +171,8 @@ struct holder *csm_holder_take(cushim_ref ref)
     if (!holder)
         return NULL;
     csm_table_remove(&holders.by_ref, &holder->by_ref, csm_hash(ref), hash_of_holder);
-    for (struct member *each = holder->parts, *next; each; each = next) {
-        struct part *part = CSM_CONTAINER(each, struct part, of_holder);
-        next = each->next;
-        csm_table_remove(&holders.parts, &part->by_handle, csm_hash(part->handle), hash_of_part);
-        forget_size(part);
-        free(part);
-    }
+    while (holder->parts)
+        delete_part(CSM_CONTAINER(holder->parts, struct part, of_holder));
     return holder;
 }
 

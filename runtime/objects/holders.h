@@ -50,6 +50,8 @@ cushim_ref csm_whole_of(uint64_t handle);
 cushim_ref csm_whole_around(uint64_t address);
 /* `size` is 0 for a handle. Does nothing if `whole` is 0, or out of memory. */
 void csm_part_add(uint64_t part, uint64_t size, cushim_ref whole);
+/* The driver has given this handle to something new. */
+void csm_part_forget(uint64_t handle);
 
 CSM_PRIVATE_END
 

@@ -49,6 +49,20 @@ TEST(also_if_other_code_began_the_capture)
     EXPECT_EQ(count().bytes, SIZE);
 }
 
+/* The capture's graph gets the address of a child that the other graph has lost. */
+TEST(the_launch_of_an_unrelated_graph_does_not_count_it)
+{
+    CUgraph other = new_graph(), lost;
+    CUgraphNode node;
+    OK(cushim_cuGraphAddChildGraphNode(&node, other, NULL, 0, new_graph()));
+    OK(cushim_cuGraphChildGraphNodeGetGraph(node, &lost));
+    OK(cushim_cuGraphDestroyNode(node));
+    CUgraph graph = allocating_graph(false);
+    EXPECT(graph == lost || !sim);
+    run(instantiate(other));
+    EXPECT_EQ(count().bytes, 0);
+}
+
 TEST(a_relaunch_is_refused_until_it_is_freed)
 {
     CUgraphExec exec = instantiate(allocating_graph(false));
