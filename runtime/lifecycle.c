@@ -96,6 +96,7 @@ static void context_ended(struct context *context)
     csm_marks_prune(NULL, context);
     for (int i = 0; i < CONTEXT_LANES; i++)
         csm_lane_wake(&context->lanes[i]);
+    csm_code_edition++; /* the functions of libraries have gone too */
     csm_records_sweep(context);
     csm_captures_forget_context(context);
     csm_context_wake_waiting(context);

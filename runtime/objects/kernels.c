@@ -4,8 +4,9 @@
  * the wrong signature may lie anywhere. So an entry is used only with a proof that it still holds:
  * - it has been used for the same bundle, which keeps the module; or
  * - check mode asks, and cushim saw the kernel handed out. The module's ref is looked at again
- *   whenever code has come or gone. That will not do for a graph, which would lose memory if other
- *   code had unloaded the module; or
+ *   whenever code has come or gone, and the driver is then asked about a function, which its
+ *   library may have outlived. That will not do for a graph, which would lose memory if other code
+ *   had unloaded the module; or
  * - the driver gives the same name and last parameter, which it does without failing. */
 #include "kernels.h"
 
@@ -183,7 +184,8 @@ CSM_COLD static void renew_kernel_entry(cushim_driver *driver, struct kernel_ent
     csm_holders_lock();
     entry->whole = csm_whole_of(entry->handle);
     csm_holders_unlock();
-    if (entry->whole && entry->whole == before && will_do(entry, insist))
+    if (entry->whole && entry->whole == before && will_do(entry, insist) &&
+        (!entry->is_function || driver_confirms(driver, entry, false)))
         return;
     struct code_address code;
     entry->bundle = 0;

@@ -42,10 +42,12 @@ struct known_kernel csm_know_kernel_in(uint64_t bundle, cushim_driver *driver, u
 void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
                         const void *parameters, const void *extra, unsigned char *bytes);
 
-/* A library has handed this part out, perhaps for another kernel than before. */
+/* A library has handed this part out, perhaps for another kernel than before. The holders' lock
+ * may be held. */
 void csm_kernel_handed_out(uint64_t handle, cushim_ref whole);
 
-/* In check mode, grows whenever a part is handed out, or an object ends that may have had some. */
+/* Grows when a context ends; in check mode also whenever a new part is handed out, or an object
+ * ends that may have had some. */
 extern _Atomic uint64_t csm_code_edition;
 
 CSM_PRIVATE_END

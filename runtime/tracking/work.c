@@ -167,12 +167,10 @@ void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint6
     csm_holders_lock();
     cushim_ref ref = csm_whole_of(whole);
     /* Libraries ask for a kernel again before each launch, which must not outdate what is known. */
-    bool is_news = size || !ref || csm_whole_of(part) != ref;
-    if (is_news) {
+    if (size || !ref || csm_whole_of(part) != ref) {
         csm_part_add(part, size, ref);
         csm_next_edition();
+        csm_kernel_handed_out(part, ref); /* before another thread can find that it is no news */
     }
     csm_holders_unlock();
-    if (is_news)
-        csm_kernel_handed_out(part, ref);
 }

@@ -189,6 +189,50 @@ TEST(a_handle_that_comes_back_is_learnt_afresh, .repeat = 2)
     }
 }
 
+/* A library outlives its functions. The module in the first context shifts their handles. */
+TEST(so_is_one_that_comes_back_for_the_same_library_after_a_reset)
+{
+    static const char ptx[] =
+        ".version 7.0\n.target sm_70\n.address_size 64\n"
+        ".visible .entry wide(.param .u64 a, .param .u64 b, .param .u64 c) { ret; }\n"
+        ".visible .entry slim(.param .u64 a) { ret; }\n";
+    CUfunction functions[2][2];
+    CUkernel kernel;
+    uint64_t zero = 0;
+    set_up("sync");
+    OK(cushim_cuLibraryLoadData(&library, ptx, NULL, NULL, 0, NULL, NULL, 0));
+    OK(cushim_cuModuleLoadData(&(CUmodule){NULL}, ".version 7.0\n.target sm_70\n.address_size 64\n"
+                                                  ".visible .entry other() { ret; }\n"));
+    for (int round = 0; round < 2; round++) {
+        for (int is_slim = 0; is_slim < 2; is_slim++) {
+            CUfunction *function = &functions[round][is_slim];
+            void *more = is_slim ? (void *)1 : &zero;
+            OK(cushim_cuLibraryGetKernel(&kernel, library, is_slim ? "slim" : "wide"));
+            OK(cushim_cuKernelGetFunction(function, kernel));
+            OK(cushim_cuLaunchKernel(*function, 1, 1, 1, 1, 1, 1, 0, NULL,
+                                     (void *[]){&zero, more, more}, NULL));
+        }
+        OK(cushim_cuDevicePrimaryCtxReset(0));
+        use_primary_context();
+    }
+    EXPECT(functions[1][1] == functions[0][0] || !sim);
+}
+
+TEST(asking_for_a_function_again_does_not_outdate_it)
+{
+    need_simulator("counts calls");
+    set_up("1");
+    CUkernel kernel = (CUkernel)load_take("take");
+    CUfunction function;
+    int64_t before = 0;
+    for (int round = 0; round < 2; round++) {
+        OK(cushim_cuKernelGetFunction(&function, kernel));
+        before = sim->thread_calls(NULL);
+        OK(take(function, memory, 0));
+    }
+    EXPECT_EQ(sim->thread_calls(NULL) - before, 2);
+}
+
 TEST(a_launch_of_a_known_kernel_asks_the_driver_one_question, .repeat = 2)
 {
     need_simulator("counts calls");
