@@ -184,6 +184,8 @@ function(_cushim_add_shims target type name folder dropin)
     endif()
   endif()
   _cushim_tune(${target})
+  # On files this long, gcc spends more time on that warning than on parsing.
+  target_compile_options(${target} PRIVATE "$<$<C_COMPILER_ID:GNU>:-Wno-misleading-indentation>")
   if(type STREQUAL "SHARED" AND NOT WIN32)
     # The driver keeps pointers to trampolines, so dlclose must never unmap them.
     target_link_options(${target} PRIVATE "LINKER:-z,nodelete")

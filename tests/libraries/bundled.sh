@@ -27,7 +27,8 @@ fi
 "$CUSHIM" generate "$spec" -o "$work" "${includes[@]}"
 header=$(echo "$work"/cushim_*.h)
 shims=${header%.h}.c dropin=${header%.h}_dropin.c
-flags=(-Wall -Wextra -Wpedantic -Werror -I "$here/../../runtime/include" "${includes[@]}")
+flags=(-Wall -Wextra -Wpedantic -Wno-misleading-indentation -Werror
+    -I "$here/../../runtime/include" "${includes[@]}")
 
 clang=$(command -v clang-14 || command -v clang) || clang=''
 for compiler in gcc ${clang:+"$clang"}; do

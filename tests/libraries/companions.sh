@@ -35,7 +35,7 @@ for header in GL/gl.h EGL/egl.h EGL/eglext.h; do
     echo "#error $header is not installed" >poison/$header
 done
 
-flags=(-Wall -Wextra -Werror -fsyntax-only -I "$root/runtime/include")
+flags=(-Wall -Wextra -Wno-misleading-indentation -Werror -fsyntax-only -I "$root/runtime/include")
 # compiles FOLDER [OPTION]... < SOURCE, as C and as C++
 compiles() {
     cat >program.c

@@ -17,8 +17,11 @@ get_target_property(shims cushim_cuda CUSHIM_GENERATED_DIR)
 add_library(embedded_cushim STATIC ${runtime_sources} "${shims}/cushim_cuda.c")
 add_dependencies(embedded_cushim cushim_cuda_c_files)
 target_compile_definitions(embedded_cushim PUBLIC CUSHIM_EMBED)
-set_target_properties(embedded_cushim PROPERTIES C_VISIBILITY_PRESET hidden)
-target_compile_options(embedded_cushim PRIVATE -O0) # quicker to build, and speed is not the point
+# One unoptimised unit is quicker to build, and speed is not the point.
+set_target_properties(embedded_cushim PROPERTIES C_VISIBILITY_PRESET hidden
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties("${shims}/cushim_cuda.c" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_compile_options(embedded_cushim PRIVATE -O0 -Wno-misleading-indentation)
 target_include_directories(embedded_cushim PUBLIC "${PROJECT_SOURCE_DIR}/runtime/include" "${shims}")
 target_link_libraries(embedded_cushim PUBLIC cushim_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 

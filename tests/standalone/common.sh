@@ -7,7 +7,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-strict=(-Wall -Wextra -Wpedantic -Werror)
+strict=(-Wall -Wextra -Wpedantic -Wno-misleading-indentation -Werror)
 compilers=(gcc)
 if clang=$(command -v clang-14 || command -v clang); then
     compilers+=("$clang")

@@ -13,8 +13,9 @@ help_if_asked "$@"
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-mapfile -t simulator < <(find "$root/simulator" -name '*.c' ! -name windows.c)
-flags=(-std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror)
+mapfile -t simulator < <(find "$root/simulator" -name '*.c' ! -name windows.c ! -path '*/cudart/*')
+# On generated files, gcc spends more time on indentation than on parsing.
+flags=(-std=c11 -D_GNU_SOURCE -Wall -Wextra -Wno-misleading-indentation -Werror)
 
 # generate RELEASE SPEC FOLDER [OPTION]...
 generate() {
@@ -35,7 +36,9 @@ check_targets() {
     for spec in cuda cudart; do
         generate "$1" $spec c
         generate "$1" $spec standalone --standalone
-        compile "$1" -Wpedantic -fsyntax-only "$at/c/cushim_$spec"{,_dropin}.c
+        # -flto gives the symbols without the time that it takes to make code.
+        compile "$1" -Wpedantic -flto -c "$at/c/cushim_$spec.c" -o "$at/$spec.o"
+        compile "$1" -Wpedantic -fsyntax-only "$at/c/cushim_${spec}_dropin.c"
         gcc "${flags[@]}" -Wpedantic -fsyntax-only "$at/standalone/cushim_$spec.c"
         generate "$1" $spec python --target python
         compile "$1" -fsyntax-only -I "$root/bindings/python/native" -I "$at/c" \
@@ -44,10 +47,12 @@ check_targets() {
     generate "$1" cuda sim --target sim
     generate "$1" cudart sim --target sim
     "$root/tests/simulator/twins.sh" "$at"/c/cushim_cuda{,rt}.json >/dev/null
-    compile "$1" -fsyntax-only -I "$root/simulator" -I "$root/simulator/include" -I "$at/sim" \
-        "$at"/sim/*.c "${simulator[@]}"
-    compile "$1" -c "$at/c/cushim_cuda.c" -o "$at/shims.o"
-    nm --extern-only --defined-only --format=just-symbols "$at/shims.o" | sort >"$at/exports"
+    local sim=("$1" -I "$root/simulator" -I "$root/simulator/include" -I "$at/sim")
+    compile "${sim[@]}" -fsyntax-only "$at"/sim/*.c "$root"/simulator/cudart/*.c
+    compile "${sim[@]}" "$root/simulator/core/core.h" -o "$at/core.h.gch"
+    compile "${sim[@]}" -fsyntax-only -include "$at/core.h" "${simulator[@]}"
+    rm "$at/core.h.gch"
+    gcc-nm --extern-only --defined-only --format=just-symbols "$at/cuda.o" | sort >"$at/exports"
 }
 
 check_names() {

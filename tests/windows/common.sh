@@ -6,7 +6,7 @@ here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 source "$here/../../scripts/common.sh"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-strict=(-Wall -Wextra -Wpedantic -Werror -I "$root/runtime/include")
+strict=(-Wall -Wextra -Wpedantic -Wno-misleading-indentation -Werror -I "$root/runtime/include")
 
 skip() {
     echo "skipped: $*"
