@@ -2583,10 +2583,12 @@ struct known_kernel csm_know_kernel_in(uint64_t bundle, cushim_driver *driver, u
 void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
                         const void *parameters, const void *extra, unsigned char *bytes);
 
-/* A library has handed this part out, perhaps for another kernel than before. */
+/* A library has handed this part out, perhaps for another kernel than before. The holders' lock
+ * may be held. */
 void csm_kernel_handed_out(uint64_t handle, cushim_ref whole);
 
-/* In check mode, grows whenever a part is handed out, or an object ends that may have had some. */
+/* Grows when a context ends; in check mode also whenever a new part is handed out, or an object
+ * ends that may have had some. */
 extern _Atomic uint64_t csm_code_edition;
 
 CSM_PRIVATE_END
@@ -4201,6 +4203,8 @@ cushim_ref csm_whole_of(uint64_t handle);
 cushim_ref csm_whole_around(uint64_t address);
 /* `size` is 0 for a handle. Does nothing if `whole` is 0, or out of memory. */
 void csm_part_add(uint64_t part, uint64_t size, cushim_ref whole);
+/* The driver has given this handle to something new. */
+void csm_part_forget(uint64_t handle);
 
 CSM_PRIVATE_END
 
@@ -10515,6 +10519,7 @@ static void context_ended(struct context *context)
     csm_marks_prune(NULL, context);
     for (int i = 0; i < CONTEXT_LANES; i++)
         csm_lane_wake(&context->lanes[i]);
+    csm_code_edition++; /* the functions of libraries have gone too */
     csm_records_sweep(context);
     csm_captures_forget_context(context);
     csm_context_wake_waiting(context);
@@ -12328,6 +12333,12 @@ void cushim_start_end(cushim_start *start, int64_t status)
         return;
     }
 
+    /* A new graph is a part of nothing, whatever had its address before. */
+    if (!start->graph) {
+        csm_holders_lock();
+        csm_part_forget(state.graph);
+        csm_holders_unlock();
+    }
     struct view graph;
     if (start->graph && csm_registry_look_up(start->graph_kind, start->graph, &graph) &&
         csm_hold(graph.ref, &graph))
@@ -13519,6 +13530,21 @@ static void add_part(uint64_t handle, uint64_t size, struct holder *whole)
     set_size(part, size);
 }
 
+static void delete_part(struct part *part)
+{
+    csm_list_remove(&part->of_holder);
+    csm_table_remove(&holders.parts, &part->by_handle, csm_hash(part->handle), hash_of_part);
+    forget_size(part);
+    free(part);
+}
+
+void csm_part_forget(uint64_t handle)
+{
+    struct part *part = find_part(handle);
+    if (part)
+        delete_part(part);
+}
+
 struct holder *csm_holder_find(cushim_ref ref)
 {
     struct holder *holder = holder_at(*csm_table_chain(&holders.by_ref, csm_hash(ref)));
@@ -13560,13 +13586,8 @@ struct holder *csm_holder_take(cushim_ref ref)
     if (!holder)
         return NULL;
     csm_table_remove(&holders.by_ref, &holder->by_ref, csm_hash(ref), hash_of_holder);
-    for (struct member *each = holder->parts, *next; each; each = next) {
-        struct part *part = CSM_CONTAINER(each, struct part, of_holder);
-        next = each->next;
-        csm_table_remove(&holders.parts, &part->by_handle, csm_hash(part->handle), hash_of_part);
-        forget_size(part);
-        free(part);
-    }
+    while (holder->parts)
+        delete_part(CSM_CONTAINER(holder->parts, struct part, of_holder));
     return holder;
 }
 
@@ -13776,8 +13797,9 @@ cushim_status cushim_keep(cushim_ref ref, void *stream)
  * the wrong signature may lie anywhere. So an entry is used only with a proof that it still holds:
  * - it has been used for the same bundle, which keeps the module; or
  * - check mode asks, and cushim saw the kernel handed out. The module's ref is looked at again
- *   whenever code has come or gone. That will not do for a graph, which would lose memory if other
- *   code had unloaded the module; or
+ *   whenever code has come or gone, and the driver is then asked about a function, which its
+ *   library may have outlived. That will not do for a graph, which would lose memory if other code
+ *   had unloaded the module; or
  * - the driver gives the same name and last parameter, which it does without failing. */
 
 
@@ -13951,7 +13973,8 @@ CSM_COLD static void renew_kernel_entry(cushim_driver *driver, struct kernel_ent
     csm_holders_lock();
     entry->whole = csm_whole_of(entry->handle);
     csm_holders_unlock();
-    if (entry->whole && entry->whole == before && will_do(entry, insist))
+    if (entry->whole && entry->whole == before && will_do(entry, insist) &&
+        (!entry->is_function || driver_confirms(driver, entry, false)))
         return;
     struct code_address code;
     entry->bundle = 0;
@@ -18512,12 +18535,10 @@ void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint6
     csm_holders_lock();
     cushim_ref ref = csm_whole_of(whole);
     /* Libraries ask for a kernel again before each launch, which must not outdate what is known. */
-    bool is_news = size || !ref || csm_whole_of(part) != ref;
-    if (is_news) {
+    if (size || !ref || csm_whole_of(part) != ref) {
         csm_part_add(part, size, ref);
         csm_next_edition();
+        csm_kernel_handed_out(part, ref); /* before another thread can find that it is no news */
     }
     csm_holders_unlock();
-    if (is_news)
-        csm_kernel_handed_out(part, ref);
 }
