@@ -77,12 +77,22 @@ void csm_context_mark_dead(struct context *context, struct context **marked)
     *marked = context;
 }
 
+/* A context reads as destroyed early in the call that ends it, and the driver may use what its
+ * objects keep, such as registered pages, until that returns. Its thread then looks again. */
+void csm_context_found_dead(struct context *context, struct context **marked)
+{
+    struct access access = {0};
+    csm_context_keys(context, access.keys);
+    if (!csm_call_in_the_way(&access))
+        csm_context_mark_dead(context, marked);
+}
+
 /* Asks afresh, since an id that this thread saw earlier may itself be the stale one. */
 void csm_context_check(struct context *context, struct context **marked)
 {
     int status;
     if (csm_context_has_ended(context->driver, context->handle, context->id, &status))
-        csm_context_mark_dead(context, marked);
+        csm_context_found_dead(context, marked);
 }
 
 /* One that another thread is ending is not safe to ask, and that thread will mark it. */
@@ -132,7 +142,7 @@ CSM_COLD void csm_context_end(uint64_t id)
 {
     struct context *context = csm_context_with_id(id), *marked = NULL;
     if (context)
-        csm_context_mark_dead(context, &marked);
+        csm_context_found_dead(context, &marked);
     csm_contexts_bury(marked);
 }
 

@@ -94,6 +94,16 @@ static struct barrier *barrier_before(const struct access *access)
     return NULL;
 }
 
+bool csm_call_in_the_way(const struct access *access)
+{
+    bool found = false;
+    csm_spin_lock(&gate.lock);
+    for (struct member *member = gate.barriers; member && !found; member = member->next)
+        found = bars(barrier_of(member), access) && !barrier_of(member)->call_is_over;
+    csm_spin_unlock(&gate.lock);
+    return found;
+}
+
 static bool is_exclusive(const struct access *access)
 {
     for (int i = 0; i < ACCESS_KEYS; i++)

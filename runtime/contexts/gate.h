@@ -52,8 +52,9 @@ struct access {
 
 struct barrier {
     struct gate_key key;
-    bool in_access; /* raised inside an access that ends a context */
-    bool is_brief;  /* it waits no longer than it would inside a callback */
+    bool in_access;           /* raised inside an access that ends a context */
+    bool is_brief;            /* it waits no longer than it would inside a callback */
+    atomic_bool call_is_over; /* set by a teardown, which keeps it up a little longer */
 
     /* Guarded by the gate's lock. */
     struct member member;
@@ -65,6 +66,8 @@ void csm_gate_start(void);
 
 bool csm_access_try(struct access *access);
 void csm_access_end(struct access *access);
+/* Whether a call that would turn this access away has yet to return. */
+bool csm_call_in_the_way(const struct access *access);
 
 /* A barrier whose key is GATE_NOTHING does nothing. Any thread may lift one. Inside a callback,
  * raising one may give up waiting and return false: the caller lifts it and refuses its call. */

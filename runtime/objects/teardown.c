@@ -60,14 +60,15 @@ static struct context *primary_context(const struct cushim_ending *teardown, cus
     return csm_context_with_handle(handle);
 }
 
-static bool primary_has_ended(const struct cushim_ending *teardown, bool succeeded)
+static void check_primary(struct cushim_ending *teardown, bool succeeded)
 {
-    const struct context *primary = teardown->primary;
-    if (succeeded && csm_effect_resets(teardown->effect) && teardown->device != CUSHIM_ANY_DEVICE)
-        return true;
+    struct context *primary = teardown->primary;
     bool active;
-    return primary->device != CUSHIM_ANY_DEVICE &&
-           csm_primary_state(primary->driver, (int)primary->device, &active) == 0 && !active;
+    if (succeeded && csm_effect_resets(teardown->effect) && teardown->device != CUSHIM_ANY_DEVICE)
+        csm_context_mark_dead(primary, &teardown->marked);
+    else if (primary->device != CUSHIM_ANY_DEVICE &&
+             csm_primary_state(primary->driver, (int)primary->device, &active) == 0 && !active)
+        csm_context_found_dead(primary, &teardown->marked);
 }
 
 bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
@@ -99,12 +100,14 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
 
 void csm_teardown_finish(struct cushim_ending *teardown, bool succeeded)
 {
+    teardown->context_barrier.call_is_over = true;
+    teardown->device_barrier.call_is_over = true;
     if (teardown->context && succeeded && teardown->effect == CUSHIM_EFFECT_DESTROY)
         csm_context_mark_dead(teardown->context, &teardown->marked);
     else if (teardown->context)
         csm_context_check(teardown->context, &teardown->marked);
-    if (teardown->primary && primary_has_ended(teardown, succeeded))
-        csm_context_mark_dead(teardown->primary, &teardown->marked);
+    if (teardown->primary)
+        check_primary(teardown, succeeded);
     if (teardown->concerns_device)
         csm_contexts_check_device(teardown->device, &teardown->marked);
 

@@ -89,6 +89,42 @@ TEST(a_release_keeps_out_of_an_end_in_flight)
     }
 }
 
+static void count_drop(void *drops)
+{
+    ++*(atomic_int *)drops;
+}
+
+/* A second teardown that returns meanwhile notices the end, as a scope does. */
+TEST(what_an_object_keeps_stays_until_the_end_has_returned, .repeat = 2 * LENGTH(teardowns))
+{
+    need_simulator("holds a thread inside the driver");
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    static atomic_int drops;
+    size_t teardown = (size_t)_i / 2;
+    cushim_ref stream, data = cushim_own(NULL, count_drop, &drops);
+    CUcontext context = make_context_with_stream(teardown, &stream);
+    OK(cushim_depend(stream, data));
+    OK(cushim_release(data));
+    if (teardowns[teardown].run == release_last_count) {
+        /* With a count that cushim knows, the shim makes no release of its own first. */
+        OK(cushim_cuDevicePrimaryCtxRetain(&context, 0));
+        OK(RAW(cuDevicePrimaryCtxRelease)(0));
+    }
+    pthread_t ender =
+        start_held(teardowns[teardown].call, CUSHIM_SIM_AFTER, teardowns[teardown].run, context);
+
+    cushim_scope scope;
+    if (_i % 2)
+        EXPECT_EQ(cushim_enter(stream, 0, &scope), CUSHIM_GONE);
+    else
+        OK(cushim_cuDevicePrimaryCtxRelease_v1(0)); /* which needs no count */
+    OK(cushim_flush(-1));
+    EXPECT_EQ(drops, 0);
+    finish_held(ender);
+    OK(cushim_flush(-1));
+    EXPECT_EQ(drops, 1);
+}
+
 TEST(a_release_goes_ahead_if_the_context_lives_on)
 {
     need_simulator("holds a thread inside the driver");
