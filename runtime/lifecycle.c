@@ -93,6 +93,7 @@ CSM_AT_UNLOAD(at_unload)
 static void context_ended(struct context *context)
 {
     csm_streams_forget_context(context);
+    csm_ends_in_progress--;
     csm_marks_prune(NULL, context);
     for (int i = 0; i < CONTEXT_LANES; i++)
         csm_lane_wake(&context->lanes[i]);

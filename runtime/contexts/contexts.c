@@ -7,8 +7,11 @@
 
 #include <stdlib.h>
 
+atomic_uint csm_ends_in_progress;
+
 void csm_contexts_start(void)
 {
+    csm_ends_in_progress = 0;
     csm_living_start();
 }
 
@@ -73,6 +76,7 @@ void csm_context_mark_dead(struct context *context, struct context **marked)
 {
     if (!csm_living_remove(context))
         return;
+    csm_ends_in_progress++;
     context->next = *marked;
     *marked = context;
 }
@@ -82,6 +86,7 @@ void csm_context_mark_dead(struct context *context, struct context **marked)
 void csm_context_found_dead(struct context *context, struct context **marked)
 {
     struct access access = {0};
+    context->was_found_dead = true;
     csm_context_keys(context, access.keys);
     if (!csm_call_in_the_way(&access))
         csm_context_mark_dead(context, marked);
@@ -91,7 +96,8 @@ void csm_context_found_dead(struct context *context, struct context **marked)
 void csm_context_check(struct context *context, struct context **marked)
 {
     int status;
-    if (csm_context_has_ended(context->driver, context->handle, context->id, &status))
+    if (context->was_found_dead ||
+        csm_context_has_ended(context->driver, context->handle, context->id, &status))
         csm_context_found_dead(context, marked);
 }
 

@@ -30,6 +30,7 @@ struct context {
 
     _Atomic cushim_ref green; /* the record of a green context */
     atomic_bool dead;
+    atomic_bool was_found_dead; /* the teardown that it is left to may be unable to ask */
     struct context *next; /* among a thread's spares, or the dead that one thread has marked */
 
     /* Guarded by the index; see living.c. */
@@ -66,6 +67,11 @@ struct context {
     _Alignas(CSM_CACHE_LINE) struct member *objects[OBJECT_SHARDS];
     struct member *closures[CLOSURE_SHARDS];
 };
+
+/* Teardowns in progress, and dead contexts whose streams are still listed. While there is one,
+ * the driver may have given the handle of a stream that cushim made to another. Read it before
+ * looking the stream up. */
+extern atomic_uint csm_ends_in_progress;
 
 void csm_contexts_start(void);
 

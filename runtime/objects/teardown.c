@@ -64,7 +64,10 @@ static void check_primary(struct cushim_ending *teardown, bool succeeded)
 {
     struct context *primary = teardown->primary;
     bool active;
-    if (succeeded && csm_effect_resets(teardown->effect) && teardown->device != CUSHIM_ANY_DEVICE)
+    bool was_reset =
+        succeeded && csm_effect_resets(teardown->effect) && teardown->device != CUSHIM_ANY_DEVICE;
+    /* A created context that is being destroyed may have had the same address. */
+    if (was_reset && !primary->created)
         csm_context_mark_dead(primary, &teardown->marked);
     else if (primary->device != CUSHIM_ANY_DEVICE &&
              csm_primary_state(primary->driver, (int)primary->device, &active) == 0 && !active)
@@ -87,6 +90,7 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
         teardown->device = teardown->context->device;
         teardown->context_barrier.key = (struct gate_key){GATE_CONTEXT, teardown->context->id};
     }
+    csm_ends_in_progress += !teardown->is_harmless;
     if (!csm_barrier_raise(&teardown->context_barrier, driver))
         return false;
     if (teardown->concerns_device && !teardown->is_harmless)
@@ -111,6 +115,7 @@ void csm_teardown_finish(struct cushim_ending *teardown, bool succeeded)
     if (teardown->concerns_device)
         csm_contexts_check_device(teardown->device, &teardown->marked);
 
+    csm_ends_in_progress -= !teardown->is_harmless;
     if (teardown->closed_to_shares)
         teardown->closed_to_shares->endings--;
     if (teardown->is_harmless)

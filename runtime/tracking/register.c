@@ -33,8 +33,10 @@ static void plan_for_stream(const cushim_closure *call, cushim_driver *driver, s
     }
     if (plan->graph)
         return;
+    bool may_be_another = csm_ends_in_progress;
     const struct known_stream *known = csm_known_stream(stream);
-    if (call->site->lifetime == CUSHIM_LIFETIME_STREAM && plan->once && known->ref)
+    if (call->site->lifetime == CUSHIM_LIFETIME_STREAM && plan->once && known->ref &&
+        !may_be_another)
         plan->uncaptured_stream = stream;
     plan->context = csm_owning_context(csm_stream_context(driver, known));
 }

@@ -48,7 +48,8 @@ CSM_COLD static bool prepare_work(cushim_work *work)
 
 CSM_APART static void mark_unless_made(cushim_driver *driver, uint64_t stream)
 {
-    if (csm_is_default_stream(driver, stream) || !csm_stream_is_made(stream))
+    if (csm_ends_in_progress || csm_is_default_stream(driver, stream) ||
+        !csm_stream_is_made(stream))
         csm_mark_latest(driver, stream);
 }
 
@@ -69,7 +70,7 @@ CSM_HOT bool cushim_work_on_stream(cushim_work *work, cushim_library *library, c
         csm_work_begin_captured(work, driver, handle, &capture);
         return !csm_has_per_context_objects || prepare_work(work);
     }
-    if (!capture.is_open && !csm_is_known_as_made(thread, handle))
+    if (!capture.is_open && (csm_ends_in_progress || !csm_is_known_as_made(thread, handle)))
         mark_unless_made(driver, handle);
     return false;
 }

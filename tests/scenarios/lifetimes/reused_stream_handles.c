@@ -114,6 +114,34 @@ TEST(an_allocation_asks_nothing_of_the_ending_context_that_had_its_streams_handl
     OK(cushim_release(memory));
 }
 
+static void wait_at(void *gate)
+{
+    gate_wait(gate);
+}
+
+TEST(work_counts_on_a_stream_that_got_a_handle_of_an_ending_context, .repeat = 2)
+{
+    need_simulator("holds a thread in the driver, and relies on the reuse of a handle");
+    use_primary_context();
+    struct buffer buffer = pool_buffer(made_stream());
+    CUcontext other = create_context(NULL);
+    OK(cushim_cuCtxPushCurrent(other));
+    CUstream stream = create_non_blocking();
+    OK(cushim_cuCtxPopCurrent(NULL));
+    pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy_context, other);
+
+    static struct gate gate;
+    EXPECT_EQ(foreign_stream(), stream);
+    OK(_i ? cushim_cuLaunchHostFunc_closure(stream, wait_at, &gate, NULL, NULL, NULL)
+          : cushim_cuLaunchHostFunc(stream, wait_at, &gate));
+    finish_held(destroyer);
+    OK(cushim_release_later(buffer.ref));
+    watch();
+    EXPECT(is_there(buffer));
+    gate_open(&gate);
+    await_free(buffer);
+}
+
 static void note_call(void *called)
 {
     *(atomic_int *)called = 1;

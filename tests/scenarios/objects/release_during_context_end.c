@@ -125,6 +125,33 @@ TEST(what_an_object_keeps_stays_until_the_end_has_returned, .repeat = 2 * LENGTH
     EXPECT_EQ(drops, 1);
 }
 
+static void reset_in_vain(void *unused)
+{
+    (void)unused;
+    EXPECT_EQ(cushim_cuDevicePrimaryCtxReset(0), CUDA_ERROR_NOT_PERMITTED);
+}
+
+/* The driver answers no question of a host function. */
+TEST(an_end_is_not_lost_to_an_overlapping_call_that_cannot_ask)
+{
+    need_simulator("holds a thread inside the driver");
+    allow_in_log(CUDA_ERROR_NOT_PERMITTED);
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    static atomic_int drops;
+    cushim_ref stream, data = cushim_own(NULL, count_drop, &drops);
+    make_context_with_stream(2, &stream);
+    OK(cushim_depend(stream, data));
+    OK(cushim_release(data));
+
+    OK(cushim_cuCtxSetCurrent(create_context(NULL)));
+    int hold = sim->hold("cuDevicePrimaryCtxReset", 1, CUSHIM_SIM_BEFORE);
+    OK(cushim_cuLaunchHostFunc(NULL, reset_in_vain, NULL));
+    await_held(hold);
+    release_last_count(NULL);
+    sim->resume(hold);
+    AWAIT(drops, 1);
+}
+
 TEST(a_release_goes_ahead_if_the_context_lives_on)
 {
     need_simulator("holds a thread inside the driver");
