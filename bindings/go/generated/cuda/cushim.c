@@ -2901,8 +2901,9 @@ struct access {
 
 struct barrier {
     struct gate_key key;
-    bool in_access; /* raised inside an access that ends a context */
-    bool is_brief;  /* it waits no longer than it would inside a callback */
+    bool in_access;           /* raised inside an access that ends a context */
+    bool is_brief;            /* it waits no longer than it would inside a callback */
+    atomic_bool call_is_over; /* set by a teardown, which keeps it up a little longer */
 
     /* Guarded by the gate's lock. */
     struct member member;
@@ -2914,6 +2915,8 @@ void csm_gate_start(void);
 
 bool csm_access_try(struct access *access);
 void csm_access_end(struct access *access);
+/* Whether a call that would turn this access away has yet to return. */
+bool csm_call_in_the_way(const struct access *access);
 
 /* A barrier whose key is GATE_NOTHING does nothing. Any thread may lift one. Inside a callback,
  * raising one may give up waiting and return false: the caller lifts it and refuses its call. */
@@ -2945,6 +2948,7 @@ struct context {
 
     _Atomic cushim_ref green; /* the record of a green context */
     atomic_bool dead;
+    atomic_bool was_found_dead; /* the teardown that it is left to may be unable to ask */
     struct context *next; /* among a thread's spares, or the dead that one thread has marked */
 
     /* Guarded by the index; see living.c. */
@@ -2981,6 +2985,11 @@ struct context {
     _Alignas(CSM_CACHE_LINE) struct member *objects[OBJECT_SHARDS];
     struct member *closures[CLOSURE_SHARDS];
 };
+
+/* Teardowns in progress, and dead contexts whose streams are still listed. While there is one,
+ * the driver may have given the handle of a stream that cushim made to another. Read it before
+ * looking the stream up. */
+extern atomic_uint csm_ends_in_progress;
 
 void csm_contexts_start(void);
 
@@ -3025,11 +3034,14 @@ struct context *csm_context_with_handle(uint64_t handle);
 /* A context dies in two steps: marking, which only one thread wins, and burial by that thread.
  * Burial runs drops. The marked are chained through `next`. */
 void csm_context_mark_dead(struct context *context, struct context **marked);
+/* For one that the driver has just said has ended. Leaves it to any teardown that is in its call.
+ */
+void csm_context_found_dead(struct context *context, struct context **marked);
 /* Marks one context, or those that a reset of a device can end, if the driver says they ended. */
 void csm_context_check(struct context *context, struct context **marked);
 void csm_contexts_check_device(uint64_t device, struct context **marked);
 void csm_contexts_bury(struct context *marked);
-/* Both steps. */
+/* Both steps, for one that was found dead. */
 void csm_context_end(uint64_t id);
 
 /* The keys of an access that must not overlap this context's end. */
@@ -7697,8 +7709,11 @@ CSM_PRIVATE_END
 
 #include <stdlib.h>
 
+atomic_uint csm_ends_in_progress;
+
 void csm_contexts_start(void)
 {
+    csm_ends_in_progress = 0;
     csm_living_start();
 }
 
@@ -7763,16 +7778,29 @@ void csm_context_mark_dead(struct context *context, struct context **marked)
 {
     if (!csm_living_remove(context))
         return;
+    csm_ends_in_progress++;
     context->next = *marked;
     *marked = context;
+}
+
+/* A context reads as destroyed early in the call that ends it, and the driver may use what its
+ * objects keep, such as registered pages, until that returns. Its thread then looks again. */
+void csm_context_found_dead(struct context *context, struct context **marked)
+{
+    struct access access = {0};
+    context->was_found_dead = true;
+    csm_context_keys(context, access.keys);
+    if (!csm_call_in_the_way(&access))
+        csm_context_mark_dead(context, marked);
 }
 
 /* Asks afresh, since an id that this thread saw earlier may itself be the stale one. */
 void csm_context_check(struct context *context, struct context **marked)
 {
     int status;
-    if (csm_context_has_ended(context->driver, context->handle, context->id, &status))
-        csm_context_mark_dead(context, marked);
+    if (context->was_found_dead ||
+        csm_context_has_ended(context->driver, context->handle, context->id, &status))
+        csm_context_found_dead(context, marked);
 }
 
 /* One that another thread is ending is not safe to ask, and that thread will mark it. */
@@ -7822,7 +7850,7 @@ CSM_COLD void csm_context_end(uint64_t id)
 {
     struct context *context = csm_context_with_id(id), *marked = NULL;
     if (context)
-        csm_context_mark_dead(context, &marked);
+        csm_context_found_dead(context, &marked);
     csm_contexts_bury(marked);
 }
 
@@ -8337,6 +8365,16 @@ static struct barrier *barrier_before(const struct access *access)
         if (bars(barrier_of(member), access))
             return barrier_of(member);
     return NULL;
+}
+
+bool csm_call_in_the_way(const struct access *access)
+{
+    bool found = false;
+    csm_spin_lock(&gate.lock);
+    for (struct member *member = gate.barriers; member && !found; member = member->next)
+        found = bars(barrier_of(member), access) && !barrier_of(member)->call_is_over;
+    csm_spin_unlock(&gate.lock);
+    return found;
 }
 
 static bool is_exclusive(const struct access *access)
@@ -10516,6 +10554,7 @@ CSM_AT_UNLOAD(at_unload)
 static void context_ended(struct context *context)
 {
     csm_streams_forget_context(context);
+    csm_ends_in_progress--;
     csm_marks_prune(NULL, context);
     for (int i = 0; i < CONTEXT_LANES; i++)
         csm_lane_wake(&context->lanes[i]);
@@ -16839,14 +16878,18 @@ static struct context *primary_context(const struct cushim_ending *teardown, cus
     return csm_context_with_handle(handle);
 }
 
-static bool primary_has_ended(const struct cushim_ending *teardown, bool succeeded)
+static void check_primary(struct cushim_ending *teardown, bool succeeded)
 {
-    const struct context *primary = teardown->primary;
-    if (succeeded && csm_effect_resets(teardown->effect) && teardown->device != CUSHIM_ANY_DEVICE)
-        return true;
+    struct context *primary = teardown->primary;
     bool active;
-    return primary->device != CUSHIM_ANY_DEVICE &&
-           csm_primary_state(primary->driver, (int)primary->device, &active) == 0 && !active;
+    bool was_reset =
+        succeeded && csm_effect_resets(teardown->effect) && teardown->device != CUSHIM_ANY_DEVICE;
+    /* A created context that is being destroyed may have had the same address. */
+    if (was_reset && !primary->created)
+        csm_context_mark_dead(primary, &teardown->marked);
+    else if (primary->device != CUSHIM_ANY_DEVICE &&
+             csm_primary_state(primary->driver, (int)primary->device, &active) == 0 && !active)
+        csm_context_found_dead(primary, &teardown->marked);
 }
 
 bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
@@ -16865,6 +16908,7 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
         teardown->device = teardown->context->device;
         teardown->context_barrier.key = (struct gate_key){GATE_CONTEXT, teardown->context->id};
     }
+    csm_ends_in_progress += !teardown->is_harmless;
     if (!csm_barrier_raise(&teardown->context_barrier, driver))
         return false;
     if (teardown->concerns_device && !teardown->is_harmless)
@@ -16878,15 +16922,18 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
 
 void csm_teardown_finish(struct cushim_ending *teardown, bool succeeded)
 {
+    teardown->context_barrier.call_is_over = true;
+    teardown->device_barrier.call_is_over = true;
     if (teardown->context && succeeded && teardown->effect == CUSHIM_EFFECT_DESTROY)
         csm_context_mark_dead(teardown->context, &teardown->marked);
     else if (teardown->context)
         csm_context_check(teardown->context, &teardown->marked);
-    if (teardown->primary && primary_has_ended(teardown, succeeded))
-        csm_context_mark_dead(teardown->primary, &teardown->marked);
+    if (teardown->primary)
+        check_primary(teardown, succeeded);
     if (teardown->concerns_device)
         csm_contexts_check_device(teardown->device, &teardown->marked);
 
+    csm_ends_in_progress -= !teardown->is_harmless;
     if (teardown->closed_to_shares)
         teardown->closed_to_shares->endings--;
     if (teardown->is_harmless)
@@ -18132,8 +18179,10 @@ static void plan_for_stream(const cushim_closure *call, cushim_driver *driver, s
     }
     if (plan->graph)
         return;
+    bool may_be_another = csm_ends_in_progress;
     const struct known_stream *known = csm_known_stream(stream);
-    if (call->site->lifetime == CUSHIM_LIFETIME_STREAM && plan->once && known->ref)
+    if (call->site->lifetime == CUSHIM_LIFETIME_STREAM && plan->once && known->ref &&
+        !may_be_another)
         plan->uncaptured_stream = stream;
     plan->context = csm_owning_context(csm_stream_context(driver, known));
 }
@@ -18416,7 +18465,8 @@ CSM_COLD static bool prepare_work(cushim_work *work)
 
 CSM_APART static void mark_unless_made(cushim_driver *driver, uint64_t stream)
 {
-    if (csm_is_default_stream(driver, stream) || !csm_stream_is_made(stream))
+    if (csm_ends_in_progress || csm_is_default_stream(driver, stream) ||
+        !csm_stream_is_made(stream))
         csm_mark_latest(driver, stream);
 }
 
@@ -18437,7 +18487,7 @@ CSM_HOT bool cushim_work_on_stream(cushim_work *work, cushim_library *library, c
         csm_work_begin_captured(work, driver, handle, &capture);
         return !csm_has_per_context_objects || prepare_work(work);
     }
-    if (!capture.is_open && !csm_is_known_as_made(thread, handle))
+    if (!capture.is_open && (csm_ends_in_progress || !csm_is_known_as_made(thread, handle)))
         mark_unless_made(driver, handle);
     return false;
 }
