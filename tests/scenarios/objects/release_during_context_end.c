@@ -150,6 +150,7 @@ TEST(an_end_is_not_lost_to_an_overlapping_call_that_cannot_ask)
     release_last_count(NULL);
     sim->resume(hold);
     AWAIT(drops, 1);
+    OK(cushim_cuCtxDestroy(current_context()));
 }
 
 TEST(a_release_goes_ahead_if_the_context_lives_on)
