@@ -12,15 +12,16 @@ if(NOT CMAKE_CROSSCOMPILING)
       "${CMAKE_CURRENT_SOURCE_DIR}/python_frames.py" "$<TARGET_FILE:cushim_cuda>")
 endif()
 
-function(add_quiet_test name mode program)
-  cushim_add_test(quiet_${name} DRIVER ONCE
+# `where` is DRIVER or SIMULATOR.
+function(add_quiet_test name mode program where)
+  cushim_add_test(quiet_${name} ${where} ONCE
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/quiet.sh" ${mode} ${CMAKE_CROSSCOMPILING_EMULATOR}
       "$<TARGET_FILE:${program}>")
 endfunction()
 
 foreach(example launch launch_dropin)
-  add_quiet_test(${example} 1 ${example})
-  add_quiet_test(${example}_sync sync ${example})
+  add_quiet_test(${example} 1 ${example} DRIVER)
+  add_quiet_test(${example}_sync sync ${example} DRIVER)
 endforeach()
 
 # All scenarios, except those that give check mode something to say on purpose.
@@ -36,8 +37,10 @@ foreach(half callbacks objects)
   # These bring their own driver, kinds, allocator or text.
   list(FILTER scenarios EXCLUDE REGEX "imported|out_of_memory|random_sequences|many_counts|manual")
   foreach(scenario IN LISTS scenarios)
-    if(TARGET test_${scenario})
-      add_quiet_test(${scenario} 1 test_${scenario})
+    if(scenario STREQUAL "objects_graphics_resources") # a real driver knows none of its buffers
+      add_quiet_test(${scenario} 1 test_${scenario} SIMULATOR)
+    elseif(TARGET test_${scenario})
+      add_quiet_test(${scenario} 1 test_${scenario} DRIVER)
     endif()
   endforeach()
 endforeach()
