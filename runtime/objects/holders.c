@@ -171,8 +171,10 @@ struct holder *csm_holder_take(cushim_ref ref)
     if (!holder)
         return NULL;
     csm_table_remove(&holders.by_ref, &holder->by_ref, csm_hash(ref), hash_of_holder);
-    while (holder->parts)
-        delete_part(CSM_CONTAINER(holder->parts, struct part, of_holder));
+    for (struct member *each = holder->parts, *next; each; each = next) {
+        next = each->next;
+        delete_part(CSM_CONTAINER(each, struct part, of_holder));
+    }
     return holder;
 }
 
