@@ -3034,8 +3034,7 @@ struct context *csm_context_with_handle(uint64_t handle);
 /* A context dies in two steps: marking, which only one thread wins, and burial by that thread.
  * Burial runs drops. The marked are chained through `next`. */
 void csm_context_mark_dead(struct context *context, struct context **marked);
-/* For one that the driver has just said has ended. Leaves it to any teardown that is in its call.
- */
+/* The driver has just said that it ended. Leaves it to any teardown that is still in its call. */
 void csm_context_found_dead(struct context *context, struct context **marked);
 /* Marks one context, or those that a reset of a device can end, if the driver says they ended. */
 void csm_context_check(struct context *context, struct context **marked);
@@ -13625,8 +13624,10 @@ struct holder *csm_holder_take(cushim_ref ref)
     if (!holder)
         return NULL;
     csm_table_remove(&holders.by_ref, &holder->by_ref, csm_hash(ref), hash_of_holder);
-    while (holder->parts)
-        delete_part(CSM_CONTAINER(holder->parts, struct part, of_holder));
+    for (struct member *each = holder->parts, *next; each; each = next) {
+        next = each->next;
+        delete_part(CSM_CONTAINER(each, struct part, of_holder));
+    }
     return holder;
 }
 
