@@ -125,6 +125,21 @@ TEST(what_an_object_keeps_stays_until_the_end_has_returned, .repeat = 2 * LENGTH
     EXPECT_EQ(drops, 1);
 }
 
+TEST(a_ref_is_gone_after_the_end_while_another_teardown_goes_on)
+{
+    need_simulator("holds a thread inside the driver");
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    cushim_ref stream;
+    cushim_scope scope;
+    make_context_with_stream(2, &stream);
+    pthread_t other = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_BEFORE, reset, NULL);
+    OK(cushim_enter(stream, CUSHIM_HOLD_ONLY, &scope));
+    cushim_leave(&scope);
+    release_last_count(NULL);
+    EXPECT_EQ(cushim_enter(stream, CUSHIM_HOLD_ONLY, &scope), CUSHIM_GONE);
+    finish_held(other);
+}
+
 static void reset_in_vain(void *unused)
 {
     (void)unused;
