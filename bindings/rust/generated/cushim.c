@@ -14510,11 +14510,16 @@ void csm_record_give_up_release(struct cushim_record *record)
         csm_put_off(&record->task);
 }
 
-/* With its shard locked. A dead context's sweep may not have come this far yet. */
+static bool context_is_gone(const struct context *context)
+{
+    return context->dead || context->was_found_dead;
+}
+
+/* With its shard locked. A dead context's sweep may not have begun, or come this far. */
 static bool is_live(const struct cushim_record *record)
 {
-    return record->listed &&
-           !(record->kind->fate == CUSHIM_CONTEXT_DIES && record->context && record->context->dead);
+    return record->listed && !(record->kind->fate == CUSHIM_CONTEXT_DIES && record->context &&
+                               context_is_gone(record->context));
 }
 
 cushim_status csm_consume(cushim_ref ref, struct cushim_record **due)
@@ -14587,7 +14592,7 @@ cushim_status csm_disown(cushim_ref ref)
 static bool has_lost_other_context(const struct cushim_record *record)
 {
     const struct other_contexts *each = csm_other_contexts(record);
-    while (each && !each->context->dead)
+    while (each && !context_is_gone(each->context))
         each = each->next;
     return each != NULL;
 }
