@@ -16884,18 +16884,14 @@ static struct context *primary_context(const struct cushim_ending *teardown, cus
     return csm_context_with_handle(handle);
 }
 
-static void check_primary(struct cushim_ending *teardown, bool succeeded)
+static bool primary_has_ended(const struct cushim_ending *teardown, bool succeeded)
 {
-    struct context *primary = teardown->primary;
+    const struct context *primary = teardown->primary;
+    if (succeeded && csm_effect_resets(teardown->effect) && teardown->device != CUSHIM_ANY_DEVICE)
+        return true;
     bool active;
-    bool was_reset =
-        succeeded && csm_effect_resets(teardown->effect) && teardown->device != CUSHIM_ANY_DEVICE;
-    /* A created context that is being destroyed may have had the same address. */
-    if (was_reset && !primary->created)
-        csm_context_mark_dead(primary, &teardown->marked);
-    else if (primary->device != CUSHIM_ANY_DEVICE &&
-             csm_primary_state(primary->driver, (int)primary->device, &active) == 0 && !active)
-        csm_context_found_dead(primary, &teardown->marked);
+    return primary->device != CUSHIM_ANY_DEVICE &&
+           csm_primary_state(primary->driver, (int)primary->device, &active) == 0 && !active;
 }
 
 bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
@@ -16934,8 +16930,8 @@ void csm_teardown_finish(struct cushim_ending *teardown, bool succeeded)
         csm_context_mark_dead(teardown->context, &teardown->marked);
     else if (teardown->context)
         csm_context_check(teardown->context, &teardown->marked);
-    if (teardown->primary)
-        check_primary(teardown, succeeded);
+    if (teardown->primary && primary_has_ended(teardown, succeeded))
+        csm_context_found_dead(teardown->primary, &teardown->marked);
     if (teardown->concerns_device)
         csm_contexts_check_device(teardown->device, &teardown->marked);
 
