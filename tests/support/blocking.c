@@ -52,14 +52,14 @@ void gate_wait(struct gate *gate)
     pthread_mutex_unlock(&lock);
 }
 
-static void wait_in_stream(void *gate)
+void wait_at(void *gate)
 {
     gate_wait(gate);
 }
 
 void gate_close(struct gate *gate, CUstream stream)
 {
-    OK(RAW(cuLaunchHostFunc)(stream, wait_in_stream, gate));
+    OK(RAW(cuLaunchHostFunc)(stream, wait_at, gate));
 }
 
 void gate_wait_reached(struct gate *gate)

@@ -57,6 +57,8 @@ struct gate {
 };
 
 void gate_wait(struct gate *gate);
+/* The same, as a host function or a drop. */
+void wait_at(void *gate);
 /* Queues a host function that waits there. On a GPU it also holds up those of other streams. */
 void gate_close(struct gate *gate, CUstream stream);
 void gate_wait_reached(struct gate *gate);

@@ -154,11 +154,6 @@ TEST(the_release_of_such_a_stream_waits_for_a_call)
 }
 #endif
 
-static void wait_at(void *gate)
-{
-    gate_wait(gate);
-}
-
 /* An exec that was never launched runs its destructors inside its destroy. */
 TEST(a_drop_that_blocks_holds_up_no_graph)
 {

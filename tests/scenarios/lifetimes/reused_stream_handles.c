@@ -114,11 +114,6 @@ TEST(an_allocation_asks_nothing_of_the_ending_context_that_had_its_streams_handl
     OK(cushim_release(memory));
 }
 
-static void wait_at(void *gate)
-{
-    gate_wait(gate);
-}
-
 TEST(work_counts_on_a_stream_that_got_a_handle_of_an_ending_context, .repeat = 2)
 {
     need_simulator("holds a thread in the driver, and relies on the reuse of a handle");

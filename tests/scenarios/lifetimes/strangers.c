@@ -69,11 +69,6 @@ TEST(a_free_that_blocks_delays_no_stranger)
     OK(cushim_flush(-1));
 }
 
-static void wait_at(void *gate)
-{
-    gate_wait(gate);
-}
-
 TEST(a_drop_that_blocks_delays_no_free)
 {
     static struct gate gate;
