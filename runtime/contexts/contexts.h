@@ -45,6 +45,7 @@ struct context {
     _Atomic size_t stream_count;
     struct member *marks; /* guarded by the lock in marks.c, like their count */
     size_t mark_count;
+    struct member *abandoned_marks; /* likewise; each has the list as its one user */
     /* Rises when work may have gone unmarked; and its value at the last wait for all work. */
     _Atomic uint64_t unmarked, unmarked_awaited;
     struct lane lanes[CONTEXT_LANES]; /* each counts the context while it is active */

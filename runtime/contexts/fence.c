@@ -115,6 +115,13 @@ void csm_fence_clear(const struct visit *visit, struct fence *fence)
     *fence = (struct fence){0};
 }
 
+void csm_fence_abandon(struct context *context, struct fence *fence)
+{
+    while (fence->pending.count)
+        csm_mark_abandon(context, fence->pending.at[--fence->pending.count]);
+    csm_fence_clear(NULL, fence);
+}
+
 bool csm_has_unmarked_work(const struct context *context)
 {
     return context->unmarked > context->unmarked_awaited;

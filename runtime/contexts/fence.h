@@ -21,6 +21,8 @@ struct fence {
 void csm_fence_update(const struct visit *visit, struct fence *fence);
 /* `visit` is NULL once that is futile. */
 void csm_fence_clear(const struct visit *visit, struct fence *fence);
+/* Clears it for a caller that cannot visit the context. */
+void csm_fence_abandon(struct context *context, struct fence *fence);
 
 /* Whether some work of the context may be behind no mark. */
 bool csm_has_unmarked_work(const struct context *context);

@@ -78,6 +78,28 @@ void csm_mark_put(const struct visit *visit, struct mark *mark)
     put_mark(visit ? visit->driver : NULL, mark);
 }
 
+void csm_mark_abandon(struct context *context, struct mark *mark)
+{
+    csm_spin_lock(&listed_marks.lock);
+    bool is_left = mark->users == 1 && !context->dead;
+    if (is_left)
+        csm_list_add(&context->abandoned_marks, &mark->of_context);
+    bool last = !is_left && --mark->users == 0;
+    csm_spin_unlock(&listed_marks.lock);
+    if (is_left)
+        csm_lane_remind(&context->lanes[LANE_KEEPS], true);
+    if (last)
+        free(mark);
+}
+
+static struct mark *take_abandoned(struct context *context)
+{
+    csm_spin_lock(&listed_marks.lock);
+    struct member *first = csm_list_take(&context->abandoned_marks);
+    csm_spin_unlock(&listed_marks.lock);
+    return first ? CSM_CONTAINER(first, struct mark, of_context) : NULL;
+}
+
 struct mark *csm_mark_blank(cushim_driver *driver, const struct context *context,
                             uint64_t stream_id)
 {
@@ -253,6 +275,8 @@ bool csm_mark_is_passed(const struct visit *visit, struct mark *mark)
 
 bool csm_marks_prune(const struct visit *visit, struct context *context)
 {
+    for (struct mark *mark; (mark = take_abandoned(context));)
+        csm_mark_put(visit, mark);
     while (!visit) {
         csm_spin_lock(&listed_marks.lock);
         struct member *first = csm_list_take(&context->marks);

@@ -52,6 +52,9 @@ bool csm_marks_take(struct context *context, struct marks *marks);
 /* Makes a stream of the runtime's own wait for it. False if that cannot be done yet. */
 bool csm_mark_delays(const struct visit *visit, const struct mark *mark, uint64_t stream);
 
+/* Puts a mark for a caller that cannot visit the context. The next prune destroys its event. */
+void csm_mark_abandon(struct context *context, struct mark *mark);
+
 /* The next three need a visit, or NULL once that is futile. A mark is passed when the work before
  * it is done. If the driver will not say, the context counts as having unmarked work. */
 bool csm_mark_is_passed(const struct visit *visit, struct mark *mark);

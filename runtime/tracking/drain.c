@@ -33,7 +33,7 @@ static bool drain_context(cushim_driver *driver, struct context *context, int de
         if (admission == VISIT_BARRED && !csm_has_passed(deadline))
             continue;
         if (admission != VISIT_BEGUN) {
-            csm_fence_clear(NULL, &fence);
+            csm_fence_abandon(context, &fence);
             return false;
         }
         bool helps = may_be_on_device(&visit, device);

@@ -233,6 +233,47 @@ TEST(the_end_of_one_context_does_not_hide_the_pool_of_the_next)
     join_thread(destroyer);
 }
 
+static void *fail_to_destroy(void *context)
+{
+    EXPECT_EQ(cushim_cuCtxDestroy(context), CUDA_ERROR_UNKNOWN);
+    return NULL;
+}
+
+/* Each spell of the wait marks the stream anew, and the fourth lasts 64 ms. */
+TEST(a_wait_that_ends_during_a_teardown_leaks_no_event)
+{
+    need_simulator("holds a thread in the driver");
+    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1));
+    allow_in_log(CUDA_ERROR_UNKNOWN);
+    CUcontext own = current_context(), other = create_context(NULL);
+    OK(cushim_cuCtxSetCurrent(other));
+    struct stall *lasting = prepare_stall();
+    CUstream stream = made_stream();
+    struct buffer block = take_block(stream);
+    begin_stall(lasting, stream);
+    OK(cushim_release(block.ref));
+    int marking = sim->hold("cuEventCreate", 4, CUSHIM_SIM_BEFORE);
+    pthread_t taker = start_thread(take_block_in, own);
+    await_held(marking);
+
+    OK(sim->fail("cuCtxDestroy", 1, CUDA_ERROR_UNKNOWN));
+    int destroying = sim->hold("cuCtxDestroy", 1, CUSHIM_SIM_BEFORE);
+    pthread_t destroyer = start_thread(fail_to_destroy, other);
+    sim->resume(marking);
+    await_held(destroying);
+    for (int i = 0; i < 5; i++)
+        watch();
+    sim->resume(destroying);
+    join_thread(destroyer);
+    end_stall(lasting);
+    join_thread(taker);
+
+    OK(cushim_flush(-1));
+    cushim_sim_counts events;
+    OK(sim->count(CUSHIM_SIM_EVENT, &events));
+    EXPECT_EQ(events.live, 0);
+}
+
 TEST(it_waits_for_a_keep, .repeat = 2)
 {
     struct buffer block = take_block(_i ? made_stream() : NULL);
