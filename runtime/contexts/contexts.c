@@ -252,6 +252,15 @@ void csm_context_keys(const struct context *context, struct gate_key keys[2])
     keys[1] = (struct gate_key){context->created ? GATE_NOTHING : GATE_DEVICE, context->device};
 }
 
+enum threat csm_context_threat(const struct context *context)
+{
+    if (!csm_ends_in_progress)
+        return THREAT_NONE;
+    struct access access = {0};
+    csm_context_keys(context, access.keys);
+    return csm_threat_to(&access);
+}
+
 struct gate_key csm_captures_key(struct context *context)
 {
     if (context && !context->created)

@@ -61,7 +61,6 @@ struct context {
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
     _Atomic uint64_t owned_children;
     _Atomic size_t shares;          /* of its objects; see shares.c */
-    atomic_uint endings;            /* calls in progress that may end it; likewise */
     _Atomic(struct task *) waiting; /* a release of this context, until those are gone */
 
     /* Each list is guarded by the lock of its shard. */
@@ -70,8 +69,8 @@ struct context {
 };
 
 /* Teardowns in progress, and dead contexts whose streams are still listed. While there is one,
- * the driver may have given the handle of a stream that cushim made to another. Read it before
- * looking the stream up. */
+ * the driver may have given the handle of a stream that cushim made to another, and likewise the
+ * addresses of memory. Read it before looking the stream up. */
 extern atomic_uint csm_ends_in_progress;
 
 void csm_contexts_start(void);
@@ -125,6 +124,16 @@ void csm_contexts_check_device(uint64_t device, struct context **marked);
 void csm_contexts_bury(struct context *marked);
 /* Both steps, for one that was found dead. */
 void csm_context_end(uint64_t id);
+
+/* Whether it is known to have ended. Its burial may be yet to come. */
+static inline bool csm_context_is_gone(const struct context *context)
+{
+    return context->dead || context->was_found_dead;
+}
+
+/* From the teardowns in progress. Ask this first and the above second: a teardown notes an end
+ * before it stops being a threat. */
+enum threat csm_context_threat(const struct context *context);
 
 /* The keys of an access that must not overlap this context's end. */
 void csm_context_keys(const struct context *context, struct gate_key keys[2]);

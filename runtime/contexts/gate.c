@@ -104,6 +104,17 @@ bool csm_call_in_the_way(const struct access *access)
     return found;
 }
 
+enum threat csm_threat_to(const struct access *access)
+{
+    enum threat worst = THREAT_NONE;
+    csm_spin_lock(&gate.lock);
+    for (struct member *member = gate.barriers; member; member = member->next)
+        if (bars(barrier_of(member), access) && barrier_of(member)->threat > worst)
+            worst = barrier_of(member)->threat;
+    csm_spin_unlock(&gate.lock);
+    return worst;
+}
+
 static bool is_exclusive(const struct access *access)
 {
     for (int i = 0; i < ACCESS_KEYS; i++)

@@ -50,8 +50,17 @@ struct access {
     bool is_stuck; /* a brief barrier has given up on it, so no other of those waits for it */
 };
 
+/* How likely a teardown is to end the contexts that its barrier is for, in rising order. */
+enum threat {
+    THREAT_NONE,
+    THREAT_REMOTE, /* a green context may have the last count of its primary one */
+    THREAT_DEVICE,
+    THREAT_NAMED
+};
+
 struct barrier {
     struct gate_key key;
+    enum threat threat;
     bool in_access;           /* raised inside an access that ends a context */
     bool is_brief;            /* it waits no longer than it would inside a callback */
     atomic_bool call_is_over; /* set by a teardown, which keeps it up a little longer */
@@ -68,6 +77,8 @@ bool csm_access_try(struct access *access);
 void csm_access_end(struct access *access);
 /* Whether a call that would turn this access away has yet to return. */
 bool csm_call_in_the_way(const struct access *access);
+/* The greatest among the barriers that would. */
+enum threat csm_threat_to(const struct access *access);
 
 /* A barrier whose key is GATE_NOTHING does nothing. Any thread may lift one. Inside a callback,
  * raising one may give up waiting and return false: the caller lifts it and refuses its call. */

@@ -74,24 +74,41 @@ static void delete_stream(struct stream_entry *entry)
     free(entry);
 }
 
+/* Its context may have ended since the create, and the driver crashes when asked about a dead
+ * stream. With its ref for an id, its own listed marks only count as another stream's. */
+static bool learn_stream_id(cushim_driver *driver, const struct context *context,
+                            struct stream_entry *entry)
+{
+    struct access access = {0};
+    csm_context_keys(context, access.keys);
+    entry->stream.id = entry->ref;
+    if (!csm_access_try(&access))
+        return true;
+    bool lives = !csm_context_is_gone(context) &&
+                 csm_stream_id(driver, entry->stream.handle, &entry->stream.id) == 0;
+    csm_access_end(&access);
+    return lives;
+}
+
 void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t handle,
                      cushim_ref ref)
 {
     csm_context_get(context);
-    struct stream_entry *entry = calloc(1, sizeof *entry);
-    bool usable = entry && csm_stream_id(driver, handle, &entry->stream.id) == 0;
     struct context *owner = csm_owning_context(context);
+    struct stream_entry *entry = malloc(sizeof *entry);
+    if (entry)
+        *entry = (struct stream_entry){
+            .context = context, .ref = ref, .stream = {.handle = handle, .owner_id = owner->id}};
+    bool usable = entry && learn_stream_id(driver, context, entry);
     csm_acquire(&made_streams.lock);
-    delete_stream(find_stream(handle)); /* which went unseen */
-    usable = usable && !context->dead;
+    if (csm_context_is_gone(context))
+        usable = false; /* and the handle may be another stream's by now */
+    else
+        delete_stream(find_stream(handle)); /* which went unseen */
     if (usable) {
         stream_changes.count++;
-        entry->context = context;
-        entry->ref = ref;
-        entry->stream.handle = handle;
         csm_table_insert(&made_streams.table, &entry->by_handle, csm_hash(handle),
                          hash_of_made_stream);
-        entry->stream.owner_id = owner->id;
         csm_list_add(&owner->streams, &entry->of_owner);
         owner->stream_count++;
     }

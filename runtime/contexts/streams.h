@@ -8,7 +8,8 @@
 CSM_PRIVATE_BEGIN
 
 struct made_stream {
-    uint64_t handle, id;
+    uint64_t handle;
+    uint64_t id;             /* or its ref, if a teardown was in the way of asking */
     uint64_t owner_id;       /* of its context, or of that one's primary if it is green */
     bool is_marked;          /* just before it entered a capture that cushim believes open */
     csm_deadline wary_until; /* a capture has lately begun on it unannounced */

@@ -8,29 +8,55 @@
 
 enum { TOP_LEVEL = (64 - CELL_BITS) / LEVEL_BITS };
 
-static bool view_if_listed(cushim_ref ref, struct view *view)
+struct range_search {
+    const char *space;
+    uint64_t address;
+    struct view *view; /* of the best so far, if `found` */
+    bool found;
+    enum threat threat;
+};
+
+/* The driver hands out an ending context's addresses before its records are swept, so ranges can
+ * overlap. The living one is that of the context least threatened, or of equals the newest.
+ * Returns whether there can be no better. */
+static bool consider_range(struct cushim_record *record, void *state)
+{
+    struct range_search *search = state;
+    const struct context *context =
+        record->kind->fate == CUSHIM_CONTEXT_DIES ? record->context : NULL;
+    enum threat threat = context ? csm_context_threat(context) : THREAT_NONE;
+    if (context && csm_context_is_gone(context))
+        return false;
+    if (!search->found || threat < search->threat ||
+        (context && threat == search->threat && context->id > search->view->context_id)) {
+        csm_record_view(record, search->view);
+        search->found = true;
+        search->threat = threat;
+    }
+    return threat == THREAT_NONE;
+}
+
+static bool consider_if_listed(cushim_ref ref, struct range_search *search)
 {
     struct cushim_record *record = csm_record_lock(ref);
     if (!record)
         return false;
-    bool listed = record->listed;
-    if (listed)
-        csm_record_view(record, view);
+    bool is_best = record->listed && consider_range(record, search);
     csm_record_unlock(record);
-    return listed;
+    return is_best;
 }
 
-static bool look_in_cell(const char *space, uint64_t cell, unsigned level, uint64_t address,
-                         struct view *view)
+static bool look_in_cell(uint64_t cell, unsigned level, struct range_search *search)
 {
     if (level == 0)
-        return csm_registry_look_in_cell(space, cell, address, view);
+        return csm_registry_look_in_cell(search->space, cell, search->address, consider_range,
+                                         search);
 
     /* When the first count of a range leaves, another takes its place in the index. */
     for (cushim_ref tried = 0, refs[RANGE_CANDIDATES];; tried = refs[0]) {
-        size_t count = csm_ranges_in_cell(space, cell, level, address, refs);
+        size_t count = csm_ranges_in_cell(search->space, cell, level, search->address, refs);
         for (size_t i = 0; i < count; i++)
-            if (view_if_listed(refs[i], view))
+            if (consider_if_listed(refs[i], search))
                 return true;
         if (!count || refs[0] == tried)
             return false;
@@ -39,13 +65,14 @@ static bool look_in_cell(const char *space, uint64_t cell, unsigned level, uint6
 
 static bool find_range(const char *space, uint64_t address, struct view *view)
 {
+    struct range_search search = {space, address, view, false, THREAT_NONE};
     uint32_t levels = csm_range_levels() | 1;
     for (uint64_t back = 0; back <= LEVEL_SPAN; back++)
         for (unsigned level = 0; level <= TOP_LEVEL; level++)
             if ((levels >> level & 1) && csm_cell_of(address, level) >= back &&
-                look_in_cell(space, csm_cell_of(address, level) - back, level, address, view))
+                look_in_cell(csm_cell_of(address, level) - back, level, &search))
                 return true;
-    return false;
+    return search.found;
 }
 
 bool csm_find_holder(const char *space, uint64_t address, struct view *view)

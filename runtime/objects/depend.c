@@ -168,7 +168,7 @@ cushim_status cushim_depend(cushim_ref user, cushim_ref used)
     struct view of_user, of_used;
     if (csm_ref_in(POOL_CLOSURES, user) || csm_ref_in(POOL_CLOSURES, used))
         return csm_fail(0, "cushim_depend: a ref is a closure's, not an object's");
-    if (!csm_hold_owned(user, &of_user))
+    if (!csm_hold_until_swept(user, &of_user))
         return csm_explain_gone(user);
     if (!csm_hold_owned(used, &of_used)) {
         csm_unhold(user);

@@ -177,16 +177,11 @@ void csm_record_give_up_release(struct cushim_record *record)
         csm_put_off(&record->task);
 }
 
-static bool context_is_gone(const struct context *context)
-{
-    return context->dead || context->was_found_dead;
-}
-
 /* With its shard locked. A dead context's sweep may not have begun, or come this far. */
 static bool is_live(const struct cushim_record *record)
 {
     return record->listed && !(record->kind->fate == CUSHIM_CONTEXT_DIES && record->context &&
-                               context_is_gone(record->context));
+                               csm_context_is_gone(record->context));
 }
 
 cushim_status csm_consume(cushim_ref ref, struct cushim_record **due)
@@ -259,19 +254,20 @@ cushim_status csm_disown(cushim_ref ref)
 static bool has_lost_other_context(const struct cushim_record *record)
 {
     const struct other_contexts *each = csm_other_contexts(record);
-    while (each && !context_is_gone(each->context))
+    while (each && !csm_context_is_gone(each->context))
         each = each->next;
     return each != NULL;
 }
 
 /* `accepted` has a bit for each ownership. */
-static bool hold(cushim_ref ref, unsigned accepted, struct view *view)
+static bool hold(cushim_ref ref, unsigned accepted, bool until_swept, struct view *view)
 {
     struct cushim_record *record = csm_record_lock(ref);
     if (!record)
         return false;
-    bool held = is_live(record) && !has_lost_other_context(record) &&
-                (accepted >> record->ownership & 1) && !record->due && record->holds < UINT32_MAX;
+    bool held = (until_swept ? record->listed : is_live(record)) &&
+                !has_lost_other_context(record) && (accepted >> record->ownership & 1) &&
+                !record->due && record->holds < UINT32_MAX;
     if (held) {
         record->holds++;
         csm_record_view(record, view);
@@ -282,17 +278,22 @@ static bool hold(cushim_ref ref, unsigned accepted, struct view *view)
 
 bool csm_hold(cushim_ref ref, struct view *view)
 {
-    return hold(ref, 1 << UNOWNED | 1 << OWNED | 1 << RELEASED, view);
+    return hold(ref, 1 << UNOWNED | 1 << OWNED | 1 << RELEASED, false, view);
 }
 
 bool csm_hold_if_owned(cushim_ref ref, struct view *view)
 {
-    return hold(ref, 1 << OWNED | 1 << RELEASED, view);
+    return hold(ref, 1 << OWNED | 1 << RELEASED, false, view);
 }
 
 bool csm_hold_owned(cushim_ref ref, struct view *view)
 {
-    return hold(ref, 1 << OWNED, view);
+    return hold(ref, 1 << OWNED, false, view);
+}
+
+bool csm_hold_until_swept(cushim_ref ref, struct view *view)
+{
+    return hold(ref, 1 << OWNED, true, view);
 }
 
 void csm_unhold(cushim_ref ref)

@@ -29,6 +29,9 @@ cushim_status csm_disown(cushim_ref ref);
 bool csm_hold(cushim_ref ref, struct view *view);
 bool csm_hold_if_owned(cushim_ref ref, struct view *view);
 bool csm_hold_owned(cushim_ref ref, struct view *view);
+/* As the last, but also while the call that has ended its context is yet to return. The object is
+ * then dead, and the driver may still be using what it depends on. */
+bool csm_hold_until_swept(cushim_ref ref, struct view *view);
 void csm_unhold(cushim_ref ref);
 
 /* Whether its ref has been consumed, and it is still there. */

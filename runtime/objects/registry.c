@@ -537,15 +537,14 @@ bool csm_registry_find_handle(uint64_t value, uint64_t context_id, struct view *
 }
 
 bool csm_registry_look_in_cell(const char *space, uint64_t cell, uint64_t address,
-                               struct view *view)
+                               bool (*accept)(struct cushim_record *, void *), void *state)
 {
     uint64_t hash = csm_hash(cell);
     struct shard *shard = lock_shard(hash);
     struct cushim_record *record = csm_record_of(*csm_table_chain(&shard->table, hash));
-    while (record && (record->inert || !csm_record_holds(record, space, address)))
+    while (record &&
+           (record->inert || !csm_record_holds(record, space, address) || !accept(record, state)))
         record = csm_record_of(record->by_value.next);
-    if (record)
-        csm_record_view(record, view);
     csm_spin_unlock(&shard->lock);
     return record != NULL;
 }

@@ -18,9 +18,8 @@ static cushim_status may_share(const struct cushim_record *record, const struct 
     const struct context *context = record->context;
     if (!context || record->kind->fate != CUSHIM_CONTEXT_DIES)
         return CUSHIM_OK;
-    /* In this order, since a teardown marks it dead before it stops counting. */
-    bool is_ending = context->endings != 0;
-    return context->dead ? CUSHIM_GONE : is_ending ? CUSHIM_TIMEOUT : CUSHIM_OK;
+    bool is_ending = csm_context_threat(context) > THREAT_REMOTE;
+    return csm_context_is_gone(context) ? CUSHIM_GONE : is_ending ? CUSHIM_TIMEOUT : CUSHIM_OK;
 }
 
 cushim_status csm_share_begin(cushim_ref ref, struct context **context)
@@ -121,10 +120,6 @@ bool csm_ends_a_share(const cushim_destroy *destroy)
         return false;
     csm_holders_lock();
     bool is_shared = context->shares != 0;
-    if (!is_shared) {
-        context->endings++;
-        destroy->ending->closed_to_shares = context;
-    }
     csm_holders_unlock();
     return is_shared;
 }

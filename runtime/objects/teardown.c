@@ -77,9 +77,12 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
     *teardown = (struct cushim_ending){.concerns_device = call.kind->role != CUSHIM_ROLE_CONTEXT,
                                        .effect = call.effect,
                                        .device = CUSHIM_ANY_DEVICE,
+                                       .context_barrier.threat = THREAT_NAMED,
                                        .context_barrier.in_access = call.in_access,
+                                       .device_barrier.threat = THREAT_REMOTE,
                                        .device_barrier.in_access = call.in_access};
     if (call.kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT) {
+        teardown->device_barrier.threat = THREAT_DEVICE;
         teardown->device = call.value;
         teardown->is_harmless = leaves_a_count(teardown, call);
     } else if ((teardown->context = named_context(driver, call))) {
@@ -112,8 +115,6 @@ void csm_teardown_finish(struct cushim_ending *teardown, bool succeeded)
         csm_contexts_check_device(teardown->device, &teardown->marked);
 
     csm_ends_in_progress -= !teardown->is_harmless;
-    if (teardown->closed_to_shares)
-        teardown->closed_to_shares->endings--;
     if (teardown->is_harmless)
         csm_access_end(&teardown->access);
     csm_barrier_lift(&teardown->device_barrier);

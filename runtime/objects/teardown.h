@@ -17,7 +17,6 @@ struct cushim_ending {
     bool is_harmless;
     struct access access;
     struct context *marked;
-    struct context *closed_to_shares; /* `context` or `primary`, if this counts in its `endings` */
 };
 
 static inline bool csm_is_context(const cushim_kind *kind)

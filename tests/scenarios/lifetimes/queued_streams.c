@@ -55,6 +55,27 @@ static void *stall_own_stream(void *context)
     return NULL;
 }
 
+static void *fail_to_reset(void *unused)
+{
+    EXPECT_EQ(cushim_cuDevicePrimaryCtxReset(0), CUDA_ERROR_UNKNOWN);
+    return unused;
+}
+
+/* Neither could be asked for its id, and they must still be told apart. */
+TEST(streams_made_during_a_teardown_that_ends_nothing_count)
+{
+    need_simulator("holds a thread in the driver");
+    allow_in_log(CUDA_ERROR_UNKNOWN);
+    OK(sim->fail("cuDevicePrimaryCtxReset", 1, CUDA_ERROR_UNKNOWN));
+    pthread_t ender = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_BEFORE, fail_to_reset, NULL);
+    CUstream own = made_stream(), other = made_stream();
+    finish_held(ender);
+
+    struct buffer buffer = pool_buffer(own);
+    begin_stall_unseen(stall, other);
+    expect_it_outlives_the_stall(buffer);
+}
+
 TEST(another_threads_default_stream_counts)
 {
     struct buffer buffer = pool_buffer(CU_STREAM_PER_THREAD);

@@ -72,3 +72,75 @@ TEST(the_living_object_keeps_its_record, .repeat = 4 * LENGTH(ends))
     OK(cushim_release(healthy_ref));
     expect_nothing_left();
 }
+
+static void *create_stream_late(void *unused)
+{
+    OK(cushim_cuCtxPushCurrent(doomed));
+    create_stream(&late_ref);
+    return unused;
+}
+
+/* The driver crashes when it is asked about a dead stream. */
+TEST(a_stream_that_died_in_its_create_is_left_alone, .repeat = 2)
+{
+    need_simulator("holds threads inside the driver");
+    doomed = use_primary_context();
+    if (ends[_i].run == destroy)
+        doomed = create_context(NULL);
+    int creating = sim->hold("cuStreamCreate", 1, CUSHIM_SIM_AFTER);
+    pthread_t creator = start_thread(create_stream_late, NULL);
+    await_held(creating);
+    pthread_t ender = start_held(ends[_i].call, CUSHIM_SIM_AFTER, ends[_i].run, NULL);
+    sim->resume(creating);
+    join_thread(creator);
+    finish_held(ender);
+    EXPECT_EQ(cushim_release(late_ref), CUSHIM_GONE);
+    expect_nothing_left();
+}
+
+TEST(the_end_waits_while_a_new_stream_is_asked_for_its_id)
+{
+    need_simulator("holds a thread inside the driver");
+    doomed = use_primary_context();
+    pthread_t creator = start_held("cuStreamGetId", CUSHIM_SIM_BEFORE, create_stream_late, NULL);
+    pthread_t ender = START_BLOCKED(reset, NULL);
+    finish_held(creator);
+    join_thread(ender);
+    EXPECT_EQ(cushim_release(late_ref), CUSHIM_GONE);
+    expect_nothing_left();
+}
+
+/* Small and large ranges are found in different ways, and the living one may come first or last. */
+TEST(a_range_of_an_ending_context_hides_no_living_one, .repeat = 16)
+{
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    need_simulator("holds a thread inside the driver");
+    static _Alignas(4096) char pages[16][4096];
+    int end = _i & 1;
+    bool living_is_inside = _i & 2, living_is_primary = _i & 4;
+    size_t inner_size = _i & 8 ? 2 * sizeof *pages : sizeof *pages;
+    doomed = use_primary_context();
+    CUcontext living = create_context(NULL);
+    if (ends[end].run == destroy)
+        doomed = create_context(NULL);
+
+    cushim_ref dead, ref;
+    OK(cushim_cuCtxSetCurrent(doomed));
+    OK(living_is_inside ? cushim_cuMemHostRegister_owned(pages, sizeof pages, 0, &dead)
+                        : cushim_cuMemHostRegister_owned(pages[8], inner_size, 0, &dead));
+    pthread_t ender = start_held(ends[end].call, CUSHIM_SIM_AFTER, ends[end].run, NULL);
+    if (living_is_primary)
+        use_primary_context();
+    else
+        OK(cushim_cuCtxSetCurrent(living));
+    OK(living_is_inside ? cushim_cuMemHostRegister_owned(pages[8], inner_size, 0, &ref)
+                        : cushim_cuMemHostRegister_owned(pages, sizeof pages, 0, &ref));
+
+    cushim_allocation found;
+    OK(cushim_find_allocation((uintptr_t)pages[8], &found));
+    EXPECT_EQ(found.ref, ref);
+    finish_held(ender);
+    OK(cushim_release(ref));
+    OK(cushim_cuCtxDestroy(living));
+    expect_nothing_left();
+}

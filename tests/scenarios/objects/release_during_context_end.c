@@ -125,18 +125,39 @@ TEST(what_an_object_keeps_stays_until_the_end_has_returned, .repeat = 2 * LENGTH
     EXPECT_EQ(drops, 1);
 }
 
+TEST(so_does_what_it_is_given_after_a_scope_has_noticed_the_end)
+{
+    need_simulator("holds a thread inside the driver");
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    static atomic_int drops;
+    cushim_ref stream, data = cushim_own(NULL, count_drop, &drops);
+    cushim_scope scope;
+    make_context_with_stream(1, &stream);
+    pthread_t ender = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, reset, NULL);
+    EXPECT_EQ(cushim_enter(stream, 0, &scope), CUSHIM_GONE);
+    OK(cushim_depend(stream, data));
+    OK(cushim_release(data));
+    OK(cushim_flush(-1));
+    EXPECT_EQ(drops, 0);
+    finish_held(ender);
+    OK(cushim_flush(-1));
+    EXPECT_EQ(drops, 1);
+}
+
 TEST(a_ref_is_gone_after_the_end_while_another_teardown_goes_on)
 {
     need_simulator("holds a thread inside the driver");
     allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
     cushim_ref stream;
     cushim_scope scope;
-    make_context_with_stream(2, &stream);
+    OK(cushim_cuCtxSetCurrent(make_context_with_stream(2, &stream)));
+    CUdeviceptr memory = allocate(256, NULL);
     pthread_t other = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_BEFORE, reset, NULL);
     OK(cushim_enter(stream, CUSHIM_HOLD_ONLY, &scope));
     cushim_leave(&scope);
     release_last_count(NULL);
     EXPECT_EQ(cushim_enter(stream, CUSHIM_HOLD_ONLY, &scope), CUSHIM_GONE);
+    EXPECT_EQ(cushim_find_allocation(memory, NULL), CUSHIM_GONE);
     finish_held(other);
 }
 

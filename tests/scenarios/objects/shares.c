@@ -163,3 +163,19 @@ TEST(none_begins_while_a_reset_is_in_the_driver)
     }
     expect_nothing_left();
 }
+
+TEST(nor_in_a_context_that_cushim_first_meets_during_the_reset)
+{
+    need_simulator("holds a thread inside the driver");
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    OK(cushim_cuInit(0));
+    pthread_t thread = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_BEFORE, reset_with, NULL);
+    use_primary_context();
+    cushim_ref ref;
+    cushim_scope share;
+    allocate(256, &ref);
+    EXPECT_EQ(cushim_share(ref, &share), CUSHIM_TIMEOUT);
+    finish_held(thread);
+    EXPECT_EQ(cushim_share(ref, &share), CUSHIM_GONE);
+    expect_nothing_left();
+}
