@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 enum { MOST_OPERATIONS = 128, MOST_POPULATIONS = 32, MOST_SCRATCH = 8 };
-enum { FACTOR = 10, ROUNDS = 5, ATTEMPTS = 4, COUNT_BESIDE = 100, PATIENCE_S = 120 };
+enum { FACTOR = 10, ROUNDS = 5, PAIRS = 5, COUNT_BESIDE = 100, PATIENCE_S = 120 };
 #define DOUBTFUL 1.7
 #define TARGET 2.5
 
@@ -152,16 +152,28 @@ struct growth {
     double small, large, ratio;
 };
 
-/* Noise only ever adds time, so what looks too dear is measured again. */
+static struct growth measure_once(struct trial trial)
+{
+    double small = run_in_child(trial, 1), large = run_in_child(trial, FACTOR);
+    return (struct growth){small, large, large / small};
+}
+
+static int by_ratio(const void *left, const void *right)
+{
+    double a = ((const struct growth *)left)->ratio, b = ((const struct growth *)right)->ratio;
+    return (a > b) - (a < b);
+}
+
+/* A machine's speed drifts, so what looks too dear is measured again at both sizes, in turns. */
 static struct growth measure(struct trial trial)
 {
-    struct growth growth = {run_in_child(trial, 1), run_in_child(trial, FACTOR), 0};
-    for (int attempt = 1; attempt < ATTEMPTS && growth.large > DOUBTFUL * growth.small; attempt++) {
-        double again = run_in_child(trial, FACTOR);
-        growth.large = again < growth.large ? again : growth.large;
-    }
-    growth.ratio = growth.large / growth.small;
-    return growth;
+    struct growth pairs[PAIRS] = {measure_once(trial)};
+    if (pairs[0].ratio <= DOUBTFUL)
+        return pairs[0];
+    for (int i = 0; i < PAIRS; i++)
+        pairs[i] = measure_once(trial);
+    qsort(pairs, PAIRS, sizeof *pairs, by_ratio);
+    return pairs[PAIRS / 2];
 }
 
 static void print(const char *label, struct trial trial, struct growth growth)
