@@ -252,6 +252,19 @@ void csm_context_keys(const struct context *context, struct gate_key keys[2])
     keys[1] = (struct gate_key){context->created ? GATE_NOTHING : GATE_DEVICE, context->device};
 }
 
+/* A context that another thread is destroying is not safe to ask, and as good as ended. */
+bool csm_context_is_ending(const struct context *context)
+{
+    struct access access = {.keys = {{GATE_CONTEXT, context->id}}};
+    if (!csm_access_try(&access))
+        return true;
+    int status;
+    bool ended = context->dead ||
+                 csm_context_has_ended(context->driver, context->handle, context->id, &status);
+    csm_access_end(&access);
+    return ended;
+}
+
 enum threat csm_context_threat(const struct context *context)
 {
     if (!csm_ends_in_progress)

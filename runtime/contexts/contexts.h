@@ -131,6 +131,9 @@ static inline bool csm_context_is_gone(const struct context *context)
     return context->dead || context->was_found_dead;
 }
 
+/* Asks the driver. If not, what was made there a moment ago has not died with it. */
+CSM_COLD bool csm_context_is_ending(const struct context *context);
+
 /* From the teardowns in progress. Ask this first and the above second: a teardown notes an end
  * before it stops being a threat. */
 enum threat csm_context_threat(const struct context *context);

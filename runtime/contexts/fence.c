@@ -25,6 +25,8 @@ static enum marking mark_made(const struct visit *visit, const struct made_strea
         if (is_marked)
             csm_stream_in_capture(stream->handle, NULL); /* other code may have ended that one */
         is_marked = false;
+        if (mark)
+            mark->stream_id = csm_stream_learn_id(driver, stream);
         is_recorded = mark && csm_record_event(driver, mark->event, stream->handle) == 0;
         if (is_recorded)
             csm_is_capturing(driver, stream->handle, &is_capturing);

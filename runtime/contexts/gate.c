@@ -108,9 +108,13 @@ enum threat csm_threat_to(const struct access *access)
 {
     enum threat worst = THREAT_NONE;
     csm_spin_lock(&gate.lock);
-    for (struct member *member = gate.barriers; member; member = member->next)
-        if (bars(barrier_of(member), access) && barrier_of(member)->threat > worst)
-            worst = barrier_of(member)->threat;
+    for (struct member *member = gate.barriers; member; member = member->next) {
+        const struct barrier *barrier = barrier_of(member);
+        enum threat threat =
+            barrier->named == access->keys[0].which + 1 ? THREAT_NAMED : barrier->threat;
+        if (bars(barrier, access) && threat > worst)
+            worst = threat;
+    }
     csm_spin_unlock(&gate.lock);
     return worst;
 }

@@ -61,6 +61,7 @@ enum threat {
 struct barrier {
     struct gate_key key;
     enum threat threat;
+    _Atomic uint64_t named;   /* 1 more than the id of a context for which that is THREAT_NAMED */
     bool in_access;           /* raised inside an access that ends a context */
     bool is_brief;            /* it waits no longer than it would inside a callback */
     atomic_bool call_is_over; /* set by a teardown, which keeps it up a little longer */
@@ -77,7 +78,7 @@ bool csm_access_try(struct access *access);
 void csm_access_end(struct access *access);
 /* Whether a call that would turn this access away has yet to return. */
 bool csm_call_in_the_way(const struct access *access);
-/* The greatest among the barriers that would. */
+/* The greatest among the barriers that would. Its first key is a context's. */
 enum threat csm_threat_to(const struct access *access);
 
 /* A barrier whose key is GATE_NOTHING does nothing. Any thread may lift one. Inside a callback,

@@ -12,7 +12,7 @@
 CSM_PRIVATE_BEGIN
 
 struct mark {
-    uint64_t stream_id, event; /* immutable */
+    uint64_t stream_id, event; /* immutable once it is recorded or listed */
 
     /* Guarded by the lock in marks.c, once it has been listed. */
     struct link by_stream;

@@ -75,19 +75,36 @@ static void delete_stream(struct stream_entry *entry)
 }
 
 /* Its context may have ended since the create, and the driver crashes when asked about a dead
- * stream. With its ref for an id, its own listed marks only count as another stream's. */
-static bool learn_stream_id(cushim_driver *driver, const struct context *context,
-                            struct stream_entry *entry)
+ * stream. */
+static bool ask_new_stream(cushim_driver *driver, struct stream_entry *entry)
 {
     struct access access = {0};
-    csm_context_keys(context, access.keys);
-    entry->stream.id = entry->ref;
+    csm_context_keys(entry->context, access.keys);
     if (!csm_access_try(&access))
         return true;
-    bool lives = !csm_context_is_gone(context) &&
+    bool lives = !csm_context_is_gone(entry->context) &&
                  csm_stream_id(driver, entry->stream.handle, &entry->stream.id) == 0;
     csm_access_end(&access);
     return lives;
+}
+
+/* An entry at a new stream's handle usually went unseen. But if the new one has died with its
+ * context already, that is its successor's. Returns with the lock, and whether the handle is free.
+ */
+static bool lock_and_vacate(const struct context *context, uint64_t handle)
+{
+    csm_acquire(&made_streams.lock);
+    for (struct stream_entry *rival; (rival = find_stream(handle));) {
+        cushim_ref asked_for = rival->ref;
+        csm_unlock(&made_streams.lock);
+        bool has_lost = csm_context_is_ending(context);
+        csm_acquire(&made_streams.lock);
+        if (has_lost)
+            return false;
+        if ((rival = find_stream(handle)) && rival->ref == asked_for)
+            delete_stream(rival);
+    }
+    return !csm_context_is_gone(context);
 }
 
 void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t handle,
@@ -97,14 +114,12 @@ void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t ha
     struct context *owner = csm_owning_context(context);
     struct stream_entry *entry = malloc(sizeof *entry);
     if (entry)
-        *entry = (struct stream_entry){
-            .context = context, .ref = ref, .stream = {.handle = handle, .owner_id = owner->id}};
-    bool usable = entry && learn_stream_id(driver, context, entry);
-    csm_acquire(&made_streams.lock);
-    if (csm_context_is_gone(context))
-        usable = false; /* and the handle may be another stream's by now */
-    else
-        delete_stream(find_stream(handle)); /* which went unseen */
+        *entry =
+            (struct stream_entry){.context = context,
+                                  .ref = ref,
+                                  .stream = {.handle = handle, .id = ref, .owner_id = owner->id}};
+    bool usable = entry && ask_new_stream(driver, entry);
+    usable &= lock_and_vacate(context, handle);
     if (usable) {
         stream_changes.count++;
         csm_table_insert(&made_streams.table, &entry->by_handle, csm_hash(handle),
@@ -174,6 +189,19 @@ bool csm_streams_look_up(uint64_t handle, struct made_stream *stream)
     }
     csm_unlock(&made_streams.lock);
     return lives;
+}
+
+uint64_t csm_stream_learn_id(cushim_driver *driver, const struct made_stream *stream)
+{
+    uint64_t id;
+    if (!csm_ref_in(POOL_OBJECTS, stream->id) || csm_stream_id(driver, stream->handle, &id))
+        return stream->id;
+    csm_acquire(&made_streams.lock);
+    struct stream_entry *entry = find_stream(stream->handle);
+    if (entry && entry->ref == stream->id)
+        entry->stream.id = id;
+    csm_unlock(&made_streams.lock);
+    return id;
 }
 
 CSM_APART static void get_to_know(struct known_stream *known, uint64_t handle)

@@ -9,7 +9,7 @@ CSM_PRIVATE_BEGIN
 
 struct made_stream {
     uint64_t handle;
-    uint64_t id;             /* or its ref, if a teardown was in the way of asking */
+    uint64_t id;             /* or for now its ref, if a teardown was in the way of asking */
     uint64_t owner_id;       /* of its context, or of that one's primary if it is green */
     bool is_marked;          /* just before it entered a capture that cushim believes open */
     csm_deadline wary_until; /* a capture has lately begun on it unannounced */
@@ -46,6 +46,8 @@ static inline bool csm_stream_is_made(uint64_t handle)
 
 /* To use the stream, ask inside an access with its key. */
 bool csm_streams_look_up(uint64_t handle, struct made_stream *stream);
+/* Its id. Inside that access and one of its context, for a stream that is not capturing. */
+uint64_t csm_stream_learn_id(cushim_driver *driver, const struct made_stream *stream);
 /* Those of a context and its green contexts. The caller frees `*handles`. False if out of memory.
  */
 bool csm_streams_list(struct context *context, uint64_t **handles, size_t *count);

@@ -6,8 +6,13 @@
 
 CSM_PRIVATE_BEGIN
 
-/* A NULL space means any memory. */
+/* The driver hands out an ending context's addresses before its records are swept. So ranges can
+ * overlap while csm_ends_in_progress, and nothing tells for certain which one lives.
+ *
+ * The likeliest. A NULL space means any memory. */
 bool csm_find_holder(const char *space, uint64_t address, struct view *view);
+/* Each that somebody has owned, one after another, and then 0. `*cursor` starts as 0. */
+CSM_COLD cushim_ref csm_next_claimant(uint64_t address, uint64_t *cursor);
 
 CSM_PRIVATE_END
 

@@ -93,6 +93,16 @@ struct cushim_record *csm_counts_pick(const struct table *table, struct cushim_r
     return first;
 }
 
+bool csm_counts_offer(const struct table *table, const struct cushim_record *first,
+                      record_taker *take, void *state)
+{
+    const struct key key = csm_key_of(first);
+    for (uint32_t number = followers(table, &key); number; number--)
+        if (take(follower(table, &key, number), state))
+            return true;
+    return false;
+}
+
 bool csm_counts_merge(struct cushim_record *first, const struct cushim_record *record)
 {
     if (first->ownership != UNOWNED || first->counts > MOST_COUNTS - record->counts)

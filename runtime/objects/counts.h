@@ -15,6 +15,10 @@ void csm_counts_remove(struct table *table, struct cushim_record *record);
 struct cushim_record *csm_counts_pick(const struct table *table, struct cushim_record *first,
                                       enum ownership wanted);
 
+/* Whether `take` returns true for one of those that follow `first`. */
+CSM_COLD bool csm_counts_offer(const struct table *table, const struct cushim_record *first,
+                               record_taker *take, void *state);
+
 /* Adds a record's counts to `first`, if that is unowned and has room for them. */
 bool csm_counts_merge(struct cushim_record *first, const struct cushim_record *record);
 

@@ -123,12 +123,23 @@ static struct recent_uses *recent_uses_of(const cushim_work *work)
     return recent;
 }
 
+/* A hold on a dead one delays nothing. */
+CSM_COLD static void hold_claimants(cushim_work *work, uint64_t address)
+{
+    uint64_t cursor = 0;
+    for (cushim_ref ref; (ref = csm_next_claimant(address, &cursor));)
+        csm_work_hold(work, ref);
+}
+
 CSM_APART static void use_address(cushim_work *work, struct recent_uses *recent, uint64_t value)
 {
     struct view view;
     struct span span = {value, 1};
     csm_holders_lock();
-    if (csm_may_be_owned_memory(value) && csm_find_holder(NULL, value, &view)) {
+    bool may_overlap = csm_ends_in_progress;
+    if (may_overlap)
+        hold_claimants(work, value);
+    if (!may_overlap && csm_may_be_owned_memory(value) && csm_find_holder(NULL, value, &view)) {
         span = (struct span){view.value, view.size};
         csm_work_hold(work, view.ref);
     } else {

@@ -101,26 +101,13 @@ CSM_COLD void csm_records_finish(struct cushim_record *chain)
     }
 }
 
-/* A context that another thread is destroying is not safe to ask, and as good as ended. */
-static bool is_ending(const struct context *context)
-{
-    struct access access = {.keys = {{GATE_CONTEXT, context->id}}};
-    if (!csm_access_try(&access))
-        return true;
-    int status;
-    bool ended = context->dead ||
-                 csm_context_has_ended(context->driver, context->handle, context->id, &status);
-    csm_access_end(&access);
-    return ended;
-}
-
 CSM_COLD static struct cushim_record *settle_contest(struct cushim_record *record,
                                                      struct contest contest)
 {
     struct context *context = csm_context_get(record->context); /* it may be only borrowed */
     struct cushim_record *dead = NULL;
     while (contest.rival) {
-        contest = (struct contest){.beaten = contest.rival, .lost = is_ending(context)};
+        contest = (struct contest){.beaten = contest.rival, .lost = csm_context_is_ending(context)};
         dead = csm_registry_add(record, &contest);
     }
     csm_context_put(context);

@@ -141,6 +141,9 @@ static inline struct cushim_record *csm_unchain(struct cushim_record **chain)
     return record;
 }
 
+/* Runs with the record's shard locked. Returns true to end a search. */
+typedef bool record_taker(struct cushim_record *record, void *state);
+
 CSM_PRIVATE_END
 
 #endif

@@ -536,14 +536,21 @@ bool csm_registry_find_handle(uint64_t value, uint64_t context_id, struct view *
     return record != NULL;
 }
 
+bool csm_record_offer(struct cushim_record *record, record_taker *take, void *state)
+{
+    return take(record, state) ||
+           (is_count(record) &&
+            csm_counts_offer(&shards[shard_number(record) - 1].table, record, take, state));
+}
+
 bool csm_registry_look_in_cell(const char *space, uint64_t cell, uint64_t address,
-                               bool (*accept)(struct cushim_record *, void *), void *state)
+                               record_taker *take, void *state)
 {
     uint64_t hash = csm_hash(cell);
     struct shard *shard = lock_shard(hash);
     struct cushim_record *record = csm_record_of(*csm_table_chain(&shard->table, hash));
-    while (record &&
-           (record->inert || !csm_record_holds(record, space, address) || !accept(record, state)))
+    while (record && (record->inert || !csm_record_holds(record, space, address) ||
+                      !csm_record_offer(record, take, state)))
         record = csm_record_of(record->by_value.next);
     csm_spin_unlock(&shard->lock);
     return record != NULL;

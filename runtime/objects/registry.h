@@ -78,10 +78,13 @@ bool csm_registry_look_up(const cushim_kind *kind, uint64_t value, struct view *
 bool csm_registry_find_handle(uint64_t value, uint64_t context_id, struct view *view);
 extern atomic_bool csm_has_per_context_objects;
 
-/* Offers each record that starts in this cell and holds the address, with its shard locked, until
- * one is accepted. A NULL space means any memory. */
+/* With its shard locked: offers a listed record and then its key's other counts, until one is
+ * taken. */
+bool csm_record_offer(struct cushim_record *record, record_taker *take, void *state);
+/* The same for each that starts in this cell and holds the address. A NULL space means any memory.
+ */
 bool csm_registry_look_in_cell(const char *space, uint64_t cell, uint64_t address,
-                               bool (*accept)(struct cushim_record *, void *), void *state);
+                               record_taker *take, void *state);
 
 /* Calls `visit` with a shard locked, for each record. */
 void csm_registry_visit(void (*visit)(struct cushim_record *, void *), void *state);

@@ -98,6 +98,8 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
         return false;
     if (teardown->concerns_device && !teardown->is_harmless)
         teardown->primary = primary_context(teardown, driver, call);
+    if (teardown->primary && call.kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
+        teardown->device_barrier.named = teardown->primary->id + 1;
     return true;
 }
 

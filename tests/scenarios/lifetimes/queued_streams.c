@@ -61,19 +61,39 @@ static void *fail_to_reset(void *unused)
     return unused;
 }
 
-/* Neither could be asked for its id, and they must still be told apart. */
-TEST(streams_made_during_a_teardown_that_ends_nothing_count)
+/* None can be asked for its id yet. */
+static void make_streams_during_a_failed_reset(CUstream *own, CUstream *other)
 {
     need_simulator("holds a thread in the driver");
     allow_in_log(CUDA_ERROR_UNKNOWN);
     OK(sim->fail("cuDevicePrimaryCtxReset", 1, CUDA_ERROR_UNKNOWN));
     pthread_t ender = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_BEFORE, fail_to_reset, NULL);
-    CUstream own = made_stream(), other = made_stream();
+    *own = made_stream();
+    *other = made_stream();
     finish_held(ender);
+}
 
+TEST(streams_made_during_a_teardown_that_ends_nothing_count)
+{
+    CUstream own, other;
+    make_streams_during_a_failed_reset(&own, &other);
     struct buffer buffer = pool_buffer(own);
     begin_stall_unseen(stall, other);
     expect_it_outlives_the_stall(buffer);
+}
+
+/* The capture leaves a mark under the stream's id, which must not pass for another stream's. */
+TEST(and_their_own_memory_is_still_freed_in_stream_order)
+{
+    CUstream own, other;
+    make_streams_during_a_failed_reset(&own, &other);
+    struct buffer buffer = pool_buffer(own);
+    begin_stall(stall, own);
+    begin_capture_seen(own);
+    end_capture_seen(own);
+    OK(cushim_release_later(buffer.ref));
+    await_free(buffer);
+    end_stall(stall);
 }
 
 TEST(another_threads_default_stream_counts)

@@ -114,6 +114,36 @@ TEST(an_allocation_asks_nothing_of_the_ending_context_that_had_its_streams_handl
     OK(cushim_release(memory));
 }
 
+static void *create_stream_in(void *context)
+{
+    OK(cushim_cuCtxPushCurrent(context));
+    return create_non_blocking();
+}
+
+TEST(a_stream_that_died_in_its_create_does_not_displace_its_successor)
+{
+    need_simulator("holds threads in the driver, and relies on the reuse of a handle");
+    use_primary_context();
+    struct stall *stall = prepare_stall();
+    struct buffer buffer = pool_buffer(made_stream());
+    CUcontext other = create_context(NULL);
+    int creating = sim->hold("cuStreamCreate", 1, CUSHIM_SIM_AFTER);
+    pthread_t creator = start_thread(create_stream_in, other);
+    await_held(creating);
+    pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy_context, other);
+    CUstream stream = made_stream();
+    sim->resume(creating);
+    EXPECT_EQ(join_thread(creator), stream);
+    finish_held(destroyer);
+
+    begin_stall_unseen(stall, stream);
+    OK(cushim_release_later(buffer.ref));
+    watch();
+    EXPECT(is_there(buffer));
+    end_stall(stall);
+    await_free(buffer);
+}
+
 TEST(work_counts_on_a_stream_that_got_a_handle_of_an_ending_context, .repeat = 2)
 {
     need_simulator("holds a thread in the driver, and relies on the reuse of a handle");

@@ -114,9 +114,35 @@ enum { SHARED_SIZE = 2 << 20 };
 
 INHERITED static CUipcMemHandle handle;
 
+static void *reset_primary_context(void *unused)
+{
+    OK(cushim_cuDevicePrimaryCtxReset(0));
+    return unused;
+}
+
+static void import_across_a_reset(void)
+{
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    CUdeviceptr dead, memory;
+    cushim_ref ref;
+    cushim_allocation found;
+    OK(cushim_cuIpcOpenMemHandle_owned(&dead, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, &ref));
+    pthread_t resetter =
+        start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, reset_primary_context, NULL);
+    use_primary_context();
+    OK(cushim_cuIpcOpenMemHandle_owned(&memory, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, &ref));
+    EXPECT_EQ(memory, dead);
+    OK(cushim_find_allocation(memory, &found));
+    EXPECT_EQ(found.ref, ref);
+    finish_held(resetter);
+    OK(cushim_release(ref));
+}
+
 static void import_memory(void)
 {
     use_primary_context();
+    if (sim)
+        import_across_a_reset();
     CUdeviceptr memory, again;
     cushim_ref first, second;
     cushim_allocation found;
