@@ -2899,8 +2899,18 @@ struct access {
     bool is_stuck; /* a brief barrier has given up on it, so no other of those waits for it */
 };
 
+/* How likely a teardown is to end the contexts that its barrier is for, in rising order. */
+enum threat {
+    THREAT_NONE,
+    THREAT_REMOTE, /* a green context may have the last count of its primary one */
+    THREAT_DEVICE,
+    THREAT_NAMED
+};
+
 struct barrier {
     struct gate_key key;
+    enum threat threat;
+    _Atomic uint64_t named;   /* 1 more than the id of a context for which that is THREAT_NAMED */
     bool in_access;           /* raised inside an access that ends a context */
     bool is_brief;            /* it waits no longer than it would inside a callback */
     atomic_bool call_is_over; /* set by a teardown, which keeps it up a little longer */
@@ -2917,6 +2927,8 @@ bool csm_access_try(struct access *access);
 void csm_access_end(struct access *access);
 /* Whether a call that would turn this access away has yet to return. */
 bool csm_call_in_the_way(const struct access *access);
+/* The greatest among the barriers that would. Its first key is a context's. */
+enum threat csm_threat_to(const struct access *access);
 
 /* A barrier whose key is GATE_NOTHING does nothing. Any thread may lift one. Inside a callback,
  * raising one may give up waiting and return false: the caller lifts it and refuses its call. */
@@ -2963,6 +2975,7 @@ struct context {
     _Atomic size_t stream_count;
     struct member *marks; /* guarded by the lock in marks.c, like their count */
     size_t mark_count;
+    struct member *abandoned_marks; /* likewise; each has the list as its one user */
     /* Rises when work may have gone unmarked; and its value at the last wait for all work. */
     _Atomic uint64_t unmarked, unmarked_awaited;
     struct lane lanes[CONTEXT_LANES]; /* each counts the context while it is active */
@@ -2978,7 +2991,6 @@ struct context {
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
     _Atomic uint64_t owned_children;
     _Atomic size_t shares;          /* of its objects; see shares.c */
-    atomic_uint endings;            /* calls in progress that may end it; likewise */
     _Atomic(struct task *) waiting; /* a release of this context, until those are gone */
 
     /* Each list is guarded by the lock of its shard. */
@@ -2987,8 +2999,8 @@ struct context {
 };
 
 /* Teardowns in progress, and dead contexts whose streams are still listed. While there is one,
- * the driver may have given the handle of a stream that cushim made to another. Read it before
- * looking the stream up. */
+ * the driver may have given the handle of a stream that cushim made to another, and likewise the
+ * addresses of memory. Read it before looking the stream up. */
 extern atomic_uint csm_ends_in_progress;
 
 void csm_contexts_start(void);
@@ -3042,6 +3054,19 @@ void csm_contexts_check_device(uint64_t device, struct context **marked);
 void csm_contexts_bury(struct context *marked);
 /* Both steps, for one that was found dead. */
 void csm_context_end(uint64_t id);
+
+/* Whether it is known to have ended. Its burial may be yet to come. */
+static inline bool csm_context_is_gone(const struct context *context)
+{
+    return context->dead || context->was_found_dead;
+}
+
+/* Asks the driver. If not, what was made there a moment ago has not died with it. */
+CSM_COLD bool csm_context_is_ending(const struct context *context);
+
+/* From the teardowns in progress. Ask this first and the above second: a teardown notes an end
+ * before it stops being a threat. */
+enum threat csm_context_threat(const struct context *context);
 
 /* The keys of an access that must not overlap this context's end. */
 void csm_context_keys(const struct context *context, struct gate_key keys[2]);
@@ -3190,6 +3215,9 @@ static inline struct cushim_record *csm_unchain(struct cushim_record **chain)
         *chain = csm_record_of(record->by_value.next);
     return record;
 }
+
+/* Runs with the record's shard locked. Returns true to end a search. */
+typedef bool record_taker(struct cushim_record *record, void *state);
 
 CSM_PRIVATE_END
 
@@ -3455,9 +3483,13 @@ bool csm_registry_look_up(const cushim_kind *kind, uint64_t value, struct view *
 bool csm_registry_find_handle(uint64_t value, uint64_t context_id, struct view *view);
 extern atomic_bool csm_has_per_context_objects;
 
-/* A record that starts in this cell and holds the address. A NULL space means any memory. */
+/* With its shard locked: offers a listed record and then its key's other counts, until one is
+ * taken. */
+bool csm_record_offer(struct cushim_record *record, record_taker *take, void *state);
+/* The same for each that starts in this cell and holds the address. A NULL space means any memory.
+ */
 bool csm_registry_look_in_cell(const char *space, uint64_t cell, uint64_t address,
-                               struct view *view);
+                               record_taker *take, void *state);
 
 /* Calls `visit` with a shard locked, for each record. */
 void csm_registry_visit(void (*visit)(struct cushim_record *, void *), void *state);
@@ -3468,8 +3500,13 @@ CSM_PRIVATE_END
 
 CSM_PRIVATE_BEGIN
 
-/* A NULL space means any memory. */
+/* The driver hands out an ending context's addresses before its records are swept. So ranges can
+ * overlap while csm_ends_in_progress, and nothing tells for certain which one lives.
+ *
+ * The likeliest. A NULL space means any memory. */
 bool csm_find_holder(const char *space, uint64_t address, struct view *view);
+/* Each that somebody has owned, one after another, and then 0. `*cursor` starts as 0. */
+CSM_COLD cushim_ref csm_next_claimant(uint64_t address, uint64_t *cursor);
 
 CSM_PRIVATE_END
 
@@ -4663,7 +4700,8 @@ CSM_COLD void csm_report_fault(const cushim_call *call, int64_t status)
 CSM_PRIVATE_BEGIN
 
 struct made_stream {
-    uint64_t handle, id;
+    uint64_t handle;
+    uint64_t id;             /* or for now its ref, if a teardown was in the way of asking */
     uint64_t owner_id;       /* of its context, or of that one's primary if it is green */
     bool is_marked;          /* just before it entered a capture that cushim believes open */
     csm_deadline wary_until; /* a capture has lately begun on it unannounced */
@@ -4700,6 +4738,8 @@ static inline bool csm_stream_is_made(uint64_t handle)
 
 /* To use the stream, ask inside an access with its key. */
 bool csm_streams_look_up(uint64_t handle, struct made_stream *stream);
+/* Its id. Inside that access and one of its context, for a stream that is not capturing. */
+uint64_t csm_stream_learn_id(cushim_driver *driver, const struct made_stream *stream);
 /* Those of a context and its green contexts. The caller frees `*handles`. False if out of memory.
  */
 bool csm_streams_list(struct context *context, uint64_t **handles, size_t *count);
@@ -6117,7 +6157,6 @@ struct cushim_ending {
     bool is_harmless;
     struct access access;
     struct context *marked;
-    struct context *closed_to_shares; /* `context` or `primary`, if this counts in its `endings` */
 };
 
 static inline bool csm_is_context(const cushim_kind *kind)
@@ -7953,6 +7992,28 @@ void csm_context_keys(const struct context *context, struct gate_key keys[2])
     keys[1] = (struct gate_key){context->created ? GATE_NOTHING : GATE_DEVICE, context->device};
 }
 
+/* A context that another thread is destroying is not safe to ask, and as good as ended. */
+bool csm_context_is_ending(const struct context *context)
+{
+    struct access access = {.keys = {{GATE_CONTEXT, context->id}}};
+    if (!csm_access_try(&access))
+        return true;
+    int status;
+    bool ended = context->dead ||
+                 csm_context_has_ended(context->driver, context->handle, context->id, &status);
+    csm_access_end(&access);
+    return ended;
+}
+
+enum threat csm_context_threat(const struct context *context)
+{
+    if (!csm_ends_in_progress)
+        return THREAT_NONE;
+    struct access access = {0};
+    csm_context_keys(context, access.keys);
+    return csm_threat_to(&access);
+}
+
 struct gate_key csm_captures_key(struct context *context)
 {
     if (context && !context->created)
@@ -8041,7 +8102,7 @@ CSM_PRIVATE_END
 CSM_PRIVATE_BEGIN
 
 struct mark {
-    uint64_t stream_id, event; /* immutable */
+    uint64_t stream_id, event; /* immutable once it is recorded or listed */
 
     /* Guarded by the lock in marks.c, once it has been listed. */
     struct link by_stream;
@@ -8081,6 +8142,9 @@ bool csm_marks_take(struct context *context, struct marks *marks);
 /* Makes a stream of the runtime's own wait for it. False if that cannot be done yet. */
 bool csm_mark_delays(const struct visit *visit, const struct mark *mark, uint64_t stream);
 
+/* Puts a mark for a caller that cannot visit the context. The next prune destroys its event. */
+void csm_mark_abandon(struct context *context, struct mark *mark);
+
 /* The next three need a visit, or NULL once that is futile. A mark is passed when the work before
  * it is done. If the driver will not say, the context counts as having unmarked work. */
 bool csm_mark_is_passed(const struct visit *visit, struct mark *mark);
@@ -8108,6 +8172,8 @@ struct fence {
 void csm_fence_update(const struct visit *visit, struct fence *fence);
 /* `visit` is NULL once that is futile. */
 void csm_fence_clear(const struct visit *visit, struct fence *fence);
+/* Clears it for a caller that cannot visit the context. */
+void csm_fence_abandon(struct context *context, struct fence *fence);
 
 /* Whether some work of the context may be behind no mark. */
 bool csm_has_unmarked_work(const struct context *context);
@@ -8146,6 +8212,8 @@ static enum marking mark_made(const struct visit *visit, const struct made_strea
         if (is_marked)
             csm_stream_in_capture(stream->handle, NULL); /* other code may have ended that one */
         is_marked = false;
+        if (mark)
+            mark->stream_id = csm_stream_learn_id(driver, stream);
         is_recorded = mark && csm_record_event(driver, mark->event, stream->handle) == 0;
         if (is_recorded)
             csm_is_capturing(driver, stream->handle, &is_capturing);
@@ -8234,6 +8302,13 @@ void csm_fence_clear(const struct visit *visit, struct fence *fence)
     free(fence->pending.at);
     free(fence->streams);
     *fence = (struct fence){0};
+}
+
+void csm_fence_abandon(struct context *context, struct fence *fence)
+{
+    while (fence->pending.count)
+        csm_mark_abandon(context, fence->pending.at[--fence->pending.count]);
+    csm_fence_clear(NULL, fence);
 }
 
 bool csm_has_unmarked_work(const struct context *context)
@@ -8374,6 +8449,21 @@ bool csm_call_in_the_way(const struct access *access)
         found = bars(barrier_of(member), access) && !barrier_of(member)->call_is_over;
     csm_spin_unlock(&gate.lock);
     return found;
+}
+
+enum threat csm_threat_to(const struct access *access)
+{
+    enum threat worst = THREAT_NONE;
+    csm_spin_lock(&gate.lock);
+    for (struct member *member = gate.barriers; member; member = member->next) {
+        const struct barrier *barrier = barrier_of(member);
+        enum threat threat =
+            barrier->named == access->keys[0].which + 1 ? THREAT_NAMED : barrier->threat;
+        if (bars(barrier, access) && threat > worst)
+            worst = threat;
+    }
+    csm_spin_unlock(&gate.lock);
+    return worst;
 }
 
 static bool is_exclusive(const struct access *access)
@@ -8855,6 +8945,28 @@ void csm_mark_put(const struct visit *visit, struct mark *mark)
     put_mark(visit ? visit->driver : NULL, mark);
 }
 
+void csm_mark_abandon(struct context *context, struct mark *mark)
+{
+    csm_spin_lock(&listed_marks.lock);
+    bool is_left = mark->users == 1 && !context->dead;
+    if (is_left)
+        csm_list_add(&context->abandoned_marks, &mark->of_context);
+    bool last = !is_left && --mark->users == 0;
+    csm_spin_unlock(&listed_marks.lock);
+    if (is_left)
+        csm_lane_remind(&context->lanes[LANE_KEEPS], true);
+    if (last)
+        free(mark);
+}
+
+static struct mark *take_abandoned(struct context *context)
+{
+    csm_spin_lock(&listed_marks.lock);
+    struct member *first = csm_list_take(&context->abandoned_marks);
+    csm_spin_unlock(&listed_marks.lock);
+    return first ? CSM_CONTAINER(first, struct mark, of_context) : NULL;
+}
+
 struct mark *csm_mark_blank(cushim_driver *driver, const struct context *context,
                             uint64_t stream_id)
 {
@@ -9030,6 +9142,8 @@ bool csm_mark_is_passed(const struct visit *visit, struct mark *mark)
 
 bool csm_marks_prune(const struct visit *visit, struct context *context)
 {
+    for (struct mark *mark; (mark = take_abandoned(context));)
+        csm_mark_put(visit, mark);
     while (!visit) {
         csm_spin_lock(&listed_marks.lock);
         struct member *first = csm_list_take(&context->marks);
@@ -9128,24 +9242,56 @@ static void delete_stream(struct stream_entry *entry)
     free(entry);
 }
 
+/* Its context may have ended since the create, and the driver crashes when asked about a dead
+ * stream. */
+static bool ask_new_stream(cushim_driver *driver, struct stream_entry *entry)
+{
+    struct access access = {0};
+    csm_context_keys(entry->context, access.keys);
+    if (!csm_access_try(&access))
+        return true;
+    bool lives = !csm_context_is_gone(entry->context) &&
+                 csm_stream_id(driver, entry->stream.handle, &entry->stream.id) == 0;
+    csm_access_end(&access);
+    return lives;
+}
+
+/* An entry at a new stream's handle usually went unseen. But if the new one has died with its
+ * context already, that is its successor's. Returns with the lock, and whether the handle is free.
+ */
+static bool lock_and_vacate(const struct context *context, uint64_t handle)
+{
+    csm_acquire(&made_streams.lock);
+    for (struct stream_entry *rival; (rival = find_stream(handle));) {
+        cushim_ref asked_for = rival->ref;
+        csm_unlock(&made_streams.lock);
+        bool has_lost = csm_context_is_ending(context);
+        csm_acquire(&made_streams.lock);
+        if (has_lost)
+            return false;
+        if ((rival = find_stream(handle)) && rival->ref == asked_for)
+            delete_stream(rival);
+    }
+    return !csm_context_is_gone(context);
+}
+
 void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t handle,
                      cushim_ref ref)
 {
     csm_context_get(context);
-    struct stream_entry *entry = calloc(1, sizeof *entry);
-    bool usable = entry && csm_stream_id(driver, handle, &entry->stream.id) == 0;
     struct context *owner = csm_owning_context(context);
-    csm_acquire(&made_streams.lock);
-    delete_stream(find_stream(handle)); /* which went unseen */
-    usable = usable && !context->dead;
+    struct stream_entry *entry = malloc(sizeof *entry);
+    if (entry)
+        *entry =
+            (struct stream_entry){.context = context,
+                                  .ref = ref,
+                                  .stream = {.handle = handle, .id = ref, .owner_id = owner->id}};
+    bool usable = entry && ask_new_stream(driver, entry);
+    usable &= lock_and_vacate(context, handle);
     if (usable) {
         stream_changes.count++;
-        entry->context = context;
-        entry->ref = ref;
-        entry->stream.handle = handle;
         csm_table_insert(&made_streams.table, &entry->by_handle, csm_hash(handle),
                          hash_of_made_stream);
-        entry->stream.owner_id = owner->id;
         csm_list_add(&owner->streams, &entry->of_owner);
         owner->stream_count++;
     }
@@ -9211,6 +9357,19 @@ bool csm_streams_look_up(uint64_t handle, struct made_stream *stream)
     }
     csm_unlock(&made_streams.lock);
     return lives;
+}
+
+uint64_t csm_stream_learn_id(cushim_driver *driver, const struct made_stream *stream)
+{
+    uint64_t id;
+    if (!csm_ref_in(POOL_OBJECTS, stream->id) || csm_stream_id(driver, stream->handle, &id))
+        return stream->id;
+    csm_acquire(&made_streams.lock);
+    struct stream_entry *entry = find_stream(stream->handle);
+    if (entry && entry->ref == stream->id)
+        entry->stream.id = id;
+    csm_unlock(&made_streams.lock);
+    return id;
 }
 
 CSM_APART static void get_to_know(struct known_stream *known, uint64_t handle)
@@ -10348,6 +10507,9 @@ cushim_status csm_disown(cushim_ref ref);
 bool csm_hold(cushim_ref ref, struct view *view);
 bool csm_hold_if_owned(cushim_ref ref, struct view *view);
 bool csm_hold_owned(cushim_ref ref, struct view *view);
+/* As the last, but also while the call that has ended its context is yet to return. The object is
+ * then dead, and the driver may still be using what it depends on. */
+bool csm_hold_until_swept(cushim_ref ref, struct view *view);
 void csm_unhold(cushim_ref ref);
 
 /* Whether its ref has been consumed, and it is still there. */
@@ -11797,53 +11959,113 @@ CSM_PRIVATE_END
 
 enum { TOP_LEVEL = (64 - CELL_BITS) / LEVEL_BITS };
 
-static bool view_if_listed(cushim_ref ref, struct view *view)
+/* Offers each record that holds the address, until one is taken. */
+struct range_walk {
+    const char *space;
+    uint64_t address;
+    record_taker *take;
+    void *state;
+};
+
+static bool offer_if_listed(cushim_ref ref, const struct range_walk *walk)
 {
     struct cushim_record *record = csm_record_lock(ref);
     if (!record)
         return false;
-    bool listed = record->listed;
-    if (listed)
-        csm_record_view(record, view);
+    bool is_taken = record->listed && csm_record_offer(record, walk->take, walk->state);
     csm_record_unlock(record);
-    return listed;
+    return is_taken;
 }
 
-static bool look_in_cell(const char *space, uint64_t cell, unsigned level, uint64_t address,
-                         struct view *view)
+static bool look_in_cell(uint64_t cell, unsigned level, const struct range_walk *walk)
 {
     if (level == 0)
-        return csm_registry_look_in_cell(space, cell, address, view);
+        return csm_registry_look_in_cell(walk->space, cell, walk->address, walk->take, walk->state);
 
     /* When the first count of a range leaves, another takes its place in the index. */
     for (cushim_ref tried = 0, refs[RANGE_CANDIDATES];; tried = refs[0]) {
-        size_t count = csm_ranges_in_cell(space, cell, level, address, refs);
+        size_t count = csm_ranges_in_cell(walk->space, cell, level, walk->address, refs);
         for (size_t i = 0; i < count; i++)
-            if (view_if_listed(refs[i], view))
+            if (offer_if_listed(refs[i], walk))
                 return true;
         if (!count || refs[0] == tried)
             return false;
     }
 }
 
-static bool find_range(const char *space, uint64_t address, struct view *view)
+static void walk_ranges(const struct range_walk *walk)
 {
     uint32_t levels = csm_range_levels() | 1;
     for (uint64_t back = 0; back <= LEVEL_SPAN; back++)
         for (unsigned level = 0; level <= TOP_LEVEL; level++)
-            if ((levels >> level & 1) && csm_cell_of(address, level) >= back &&
-                look_in_cell(space, csm_cell_of(address, level) - back, level, address, view))
-                return true;
-    return false;
+            if ((levels >> level & 1) && csm_cell_of(walk->address, level) >= back &&
+                look_in_cell(csm_cell_of(walk->address, level) - back, level, walk))
+                return;
+}
+
+/* NULL if it survives its context. */
+static const struct context *fatal_context(const struct cushim_record *record)
+{
+    return record->kind->fate == CUSHIM_CONTEXT_DIES ? record->context : NULL;
+}
+
+struct likeliest {
+    struct view *view; /* if `found` */
+    bool found;
+    enum threat threat;
+};
+
+/* That of the context least threatened, or of equals the newest. */
+static bool take_likeliest(struct cushim_record *record, void *state)
+{
+    struct likeliest *best = state;
+    const struct context *context = fatal_context(record);
+    enum threat threat = context ? csm_context_threat(context) : THREAT_NONE;
+    if (context && csm_context_is_gone(context))
+        return false;
+    if (!best->found || threat < best->threat ||
+        (context && threat == best->threat && context->id > best->view->context_id)) {
+        csm_record_view(record, best->view);
+        best->found = true;
+        best->threat = threat;
+    }
+    return threat == THREAT_NONE;
 }
 
 bool csm_find_holder(const char *space, uint64_t address, struct view *view)
 {
-    if (!find_range(space, address, view))
-        return false;
-    if (view->kind->counted && view->ownership != OWNED)
+    struct likeliest best = {.view = view};
+    walk_ranges(&(struct range_walk){space, address, take_likeliest, &best});
+    if (best.found && view->kind->counted && view->ownership != OWNED)
         csm_registry_look_up(view->kind, view->value, view); /* which prefers an owned count */
-    return true;
+    return best.found;
+}
+
+struct claimant {
+    uint64_t least, place;
+    cushim_ref ref;
+};
+
+/* Ranges of one context do not overlap, so its id gives each a place in the order. */
+static bool note_claimant(struct cushim_record *record, void *state)
+{
+    struct claimant *next = state;
+    const struct context *context = fatal_context(record);
+    uint64_t place = context ? context->id + 1 : 0;
+    bool is_better = place < next->place || (place == next->place && record->ownership == OWNED);
+    if (record->ownership != UNOWNED && place >= next->least && is_better) {
+        next->place = place;
+        next->ref = csm_ref_of(POOL_OBJECTS, &record->slot);
+    }
+    return false;
+}
+
+cushim_ref csm_next_claimant(uint64_t address, uint64_t *cursor)
+{
+    struct claimant next = {.least = *cursor, .place = UINT64_MAX};
+    walk_ranges(&(struct range_walk){NULL, address, note_claimant, &next});
+    *cursor = next.place + 1;
+    return next.ref;
 }
 
 cushim_status cushim_find_allocation(uint64_t address, cushim_allocation *allocation)
@@ -12646,6 +12868,10 @@ void csm_counts_remove(struct table *table, struct cushim_record *record);
 struct cushim_record *csm_counts_pick(const struct table *table, struct cushim_record *first,
                                       enum ownership wanted);
 
+/* Whether `take` returns true for one of those that follow `first`. */
+CSM_COLD bool csm_counts_offer(const struct table *table, const struct cushim_record *first,
+                               record_taker *take, void *state);
+
 /* Adds a record's counts to `first`, if that is unowned and has room for them. */
 bool csm_counts_merge(struct cushim_record *first, const struct cushim_record *record);
 
@@ -12739,6 +12965,16 @@ struct cushim_record *csm_counts_pick(const struct table *table, struct cushim_r
             return record;
     }
     return first;
+}
+
+bool csm_counts_offer(const struct table *table, const struct cushim_record *first,
+                      record_taker *take, void *state)
+{
+    const struct key key = csm_key_of(first);
+    for (uint32_t number = followers(table, &key); number; number--)
+        if (take(follower(table, &key, number), state))
+            return true;
+    return false;
 }
 
 bool csm_counts_merge(struct cushim_record *first, const struct cushim_record *record)
@@ -12913,7 +13149,7 @@ cushim_status cushim_depend(cushim_ref user, cushim_ref used)
     struct view of_user, of_used;
     if (csm_ref_in(POOL_CLOSURES, user) || csm_ref_in(POOL_CLOSURES, used))
         return csm_fail(0, "cushim_depend: a ref is a closure's, not an object's");
-    if (!csm_hold_owned(user, &of_user))
+    if (!csm_hold_until_swept(user, &of_user))
         return csm_explain_gone(user);
     if (!csm_hold_owned(used, &of_used)) {
         csm_unhold(user);
@@ -13186,12 +13422,23 @@ static struct recent_uses *recent_uses_of(const cushim_work *work)
     return recent;
 }
 
+/* A hold on a dead one delays nothing. */
+CSM_COLD static void hold_claimants(cushim_work *work, uint64_t address)
+{
+    uint64_t cursor = 0;
+    for (cushim_ref ref; (ref = csm_next_claimant(address, &cursor));)
+        csm_work_hold(work, ref);
+}
+
 CSM_APART static void use_address(cushim_work *work, struct recent_uses *recent, uint64_t value)
 {
     struct view view;
     struct span span = {value, 1};
     csm_holders_lock();
-    if (csm_may_be_owned_memory(value) && csm_find_holder(NULL, value, &view)) {
+    bool may_overlap = csm_ends_in_progress;
+    if (may_overlap)
+        hold_claimants(work, value);
+    if (!may_overlap && csm_may_be_owned_memory(value) && csm_find_holder(NULL, value, &view)) {
         span = (struct span){view.value, view.size};
         csm_work_hold(work, view.ref);
     } else {
@@ -14434,26 +14681,13 @@ CSM_COLD void csm_records_finish(struct cushim_record *chain)
     }
 }
 
-/* A context that another thread is destroying is not safe to ask, and as good as ended. */
-static bool is_ending(const struct context *context)
-{
-    struct access access = {.keys = {{GATE_CONTEXT, context->id}}};
-    if (!csm_access_try(&access))
-        return true;
-    int status;
-    bool ended = context->dead ||
-                 csm_context_has_ended(context->driver, context->handle, context->id, &status);
-    csm_access_end(&access);
-    return ended;
-}
-
 CSM_COLD static struct cushim_record *settle_contest(struct cushim_record *record,
                                                      struct contest contest)
 {
     struct context *context = csm_context_get(record->context); /* it may be only borrowed */
     struct cushim_record *dead = NULL;
     while (contest.rival) {
-        contest = (struct contest){.beaten = contest.rival, .lost = is_ending(context)};
+        contest = (struct contest){.beaten = contest.rival, .lost = csm_context_is_ending(context)};
         dead = csm_registry_add(record, &contest);
     }
     csm_context_put(context);
@@ -14510,16 +14744,11 @@ void csm_record_give_up_release(struct cushim_record *record)
         csm_put_off(&record->task);
 }
 
-static bool context_is_gone(const struct context *context)
-{
-    return context->dead || context->was_found_dead;
-}
-
 /* With its shard locked. A dead context's sweep may not have begun, or come this far. */
 static bool is_live(const struct cushim_record *record)
 {
     return record->listed && !(record->kind->fate == CUSHIM_CONTEXT_DIES && record->context &&
-                               context_is_gone(record->context));
+                               csm_context_is_gone(record->context));
 }
 
 cushim_status csm_consume(cushim_ref ref, struct cushim_record **due)
@@ -14592,19 +14821,20 @@ cushim_status csm_disown(cushim_ref ref)
 static bool has_lost_other_context(const struct cushim_record *record)
 {
     const struct other_contexts *each = csm_other_contexts(record);
-    while (each && !context_is_gone(each->context))
+    while (each && !csm_context_is_gone(each->context))
         each = each->next;
     return each != NULL;
 }
 
 /* `accepted` has a bit for each ownership. */
-static bool hold(cushim_ref ref, unsigned accepted, struct view *view)
+static bool hold(cushim_ref ref, unsigned accepted, bool until_swept, struct view *view)
 {
     struct cushim_record *record = csm_record_lock(ref);
     if (!record)
         return false;
-    bool held = is_live(record) && !has_lost_other_context(record) &&
-                (accepted >> record->ownership & 1) && !record->due && record->holds < UINT32_MAX;
+    bool held = (until_swept ? record->listed : is_live(record)) &&
+                !has_lost_other_context(record) && (accepted >> record->ownership & 1) &&
+                !record->due && record->holds < UINT32_MAX;
     if (held) {
         record->holds++;
         csm_record_view(record, view);
@@ -14615,17 +14845,22 @@ static bool hold(cushim_ref ref, unsigned accepted, struct view *view)
 
 bool csm_hold(cushim_ref ref, struct view *view)
 {
-    return hold(ref, 1 << UNOWNED | 1 << OWNED | 1 << RELEASED, view);
+    return hold(ref, 1 << UNOWNED | 1 << OWNED | 1 << RELEASED, false, view);
 }
 
 bool csm_hold_if_owned(cushim_ref ref, struct view *view)
 {
-    return hold(ref, 1 << OWNED | 1 << RELEASED, view);
+    return hold(ref, 1 << OWNED | 1 << RELEASED, false, view);
 }
 
 bool csm_hold_owned(cushim_ref ref, struct view *view)
 {
-    return hold(ref, 1 << OWNED, view);
+    return hold(ref, 1 << OWNED, false, view);
+}
+
+bool csm_hold_until_swept(cushim_ref ref, struct view *view)
+{
+    return hold(ref, 1 << OWNED, true, view);
 }
 
 void csm_unhold(cushim_ref ref)
@@ -15715,16 +15950,22 @@ bool csm_registry_find_handle(uint64_t value, uint64_t context_id, struct view *
     return record != NULL;
 }
 
+bool csm_record_offer(struct cushim_record *record, record_taker *take, void *state)
+{
+    return take(record, state) ||
+           (is_count(record) &&
+            csm_counts_offer(&shards[shard_number(record) - 1].table, record, take, state));
+}
+
 bool csm_registry_look_in_cell(const char *space, uint64_t cell, uint64_t address,
-                               struct view *view)
+                               record_taker *take, void *state)
 {
     uint64_t hash = csm_hash(cell);
     struct shard *shard = lock_shard(hash);
     struct cushim_record *record = csm_record_of(*csm_table_chain(&shard->table, hash));
-    while (record && (record->inert || !csm_record_holds(record, space, address)))
+    while (record && (record->inert || !csm_record_holds(record, space, address) ||
+                      !csm_record_offer(record, take, state)))
         record = csm_record_of(record->by_value.next);
-    if (record)
-        csm_record_view(record, view);
     csm_spin_unlock(&shard->lock);
     return record != NULL;
 }
@@ -16651,9 +16892,8 @@ static cushim_status may_share(const struct cushim_record *record, const struct 
     const struct context *context = record->context;
     if (!context || record->kind->fate != CUSHIM_CONTEXT_DIES)
         return CUSHIM_OK;
-    /* In this order, since a teardown marks it dead before it stops counting. */
-    bool is_ending = context->endings != 0;
-    return context->dead ? CUSHIM_GONE : is_ending ? CUSHIM_TIMEOUT : CUSHIM_OK;
+    bool is_ending = csm_context_threat(context) > THREAT_REMOTE;
+    return csm_context_is_gone(context) ? CUSHIM_GONE : is_ending ? CUSHIM_TIMEOUT : CUSHIM_OK;
 }
 
 cushim_status csm_share_begin(cushim_ref ref, struct context **context)
@@ -16754,10 +16994,6 @@ bool csm_ends_a_share(const cushim_destroy *destroy)
         return false;
     csm_holders_lock();
     bool is_shared = context->shares != 0;
-    if (!is_shared) {
-        context->endings++;
-        destroy->ending->closed_to_shares = context;
-    }
     csm_holders_unlock();
     return is_shared;
 }
@@ -16901,9 +17137,12 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
     *teardown = (struct cushim_ending){.concerns_device = call.kind->role != CUSHIM_ROLE_CONTEXT,
                                        .effect = call.effect,
                                        .device = CUSHIM_ANY_DEVICE,
+                                       .context_barrier.threat = THREAT_NAMED,
                                        .context_barrier.in_access = call.in_access,
+                                       .device_barrier.threat = THREAT_REMOTE,
                                        .device_barrier.in_access = call.in_access};
     if (call.kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT) {
+        teardown->device_barrier.threat = THREAT_DEVICE;
         teardown->device = call.value;
         teardown->is_harmless = leaves_a_count(teardown, call);
     } else if ((teardown->context = named_context(driver, call))) {
@@ -16919,6 +17158,8 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
         return false;
     if (teardown->concerns_device && !teardown->is_harmless)
         teardown->primary = primary_context(teardown, driver, call);
+    if (teardown->primary && call.kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
+        teardown->device_barrier.named = teardown->primary->id + 1;
     return true;
 }
 
@@ -16936,8 +17177,6 @@ void csm_teardown_finish(struct cushim_ending *teardown, bool succeeded)
         csm_contexts_check_device(teardown->device, &teardown->marked);
 
     csm_ends_in_progress -= !teardown->is_harmless;
-    if (teardown->closed_to_shares)
-        teardown->closed_to_shares->endings--;
     if (teardown->is_harmless)
         csm_access_end(&teardown->access);
     csm_barrier_lift(&teardown->device_barrier);
@@ -17572,7 +17811,7 @@ static bool drain_context(cushim_driver *driver, struct context *context, int de
         if (admission == VISIT_BARRED && !csm_has_passed(deadline))
             continue;
         if (admission != VISIT_BEGUN) {
-            csm_fence_clear(NULL, &fence);
+            csm_fence_abandon(context, &fence);
             return false;
         }
         bool helps = may_be_on_device(&visit, device);
