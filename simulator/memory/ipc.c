@@ -1,5 +1,6 @@
 /* Device memory of another process that runs on the simulator. */
 #include "memory/memory.h"
+#include "stream/stream.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -94,8 +95,12 @@ CUresult sim_cuIpcCloseMemHandle(CUdeviceptr address)
     struct allocation *allocation = allocation_at(address);
     if (!allocation_is(allocation, CUSHIM_SIM_IPC_MEMORY))
         return invalid_free(CUSHIM_SIM_IPC_MEMORY, CUDA_ERROR_INVALID_VALUE);
+    uint64_t serial = allocation->object.serial;
     if (allocation->opens == 1)
-        return allocation_free(allocation);
-    allocation->opens--;
+        TRY(context_synchronize(allocation->context)); /* meanwhile it may be opened again */
+    if (!object_survives(allocation, serial))
+        return invalid_free(CUSHIM_SIM_IPC_MEMORY, CUDA_ERROR_INVALID_VALUE);
+    if (--allocation->opens == 0)
+        object_end(allocation, END_FREED);
     return CUDA_SUCCESS;
 }

@@ -121,6 +121,24 @@ TEST(adjacent_mappings_act_as_one_and_their_handles_are_counted)
 
 INHERITED static CUipcMemHandle shared;
 
+static void *close_in_primary(void *address)
+{
+    use_primary_context();
+    OK(RAW(cuIpcCloseMemHandle)(*(CUdeviceptr *)address));
+    return NULL;
+}
+
+/* The simulator's last close waits for the context's work. */
+static void reopen_during_the_last_close(CUdeviceptr *address)
+{
+    static struct gate gate;
+    gate_close(&gate, NULL);
+    pthread_t closer = START_BLOCKED(close_in_primary, address);
+    OK(RAW(cuIpcOpenMemHandle)(address, shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    gate_open(&gate);
+    join_thread(closer);
+}
+
 static void import_and_write(void)
 {
     CUdeviceptr address, again;
@@ -129,6 +147,8 @@ static void import_and_write(void)
     OK(RAW(cuIpcOpenMemHandle)(&again, shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
     EXPECT_EQ(again, address);
     OK(RAW(cuIpcCloseMemHandle)(address));
+    if (sim)
+        reopen_during_the_last_close(&address);
     OK(RAW(cuMemsetD32)(address, 42, 1));
     OK(RAW(cuStreamSynchronize)(NULL));
     OK(RAW(cuIpcCloseMemHandle)(address));
