@@ -111,7 +111,7 @@ enum threat csm_threat_to(const struct access *access)
     for (struct member *member = gate.barriers; member; member = member->next) {
         const struct barrier *barrier = barrier_of(member);
         enum threat threat =
-            barrier->named == access->keys[0].which + 1 ? THREAT_NAMED : barrier->threat;
+            barrier->primary == access->keys[0].which + 1 ? THREAT_PRIMARY : barrier->threat;
         if (bars(barrier, access) && threat > worst)
             worst = threat;
     }

@@ -55,13 +55,14 @@ enum threat {
     THREAT_NONE,
     THREAT_REMOTE, /* a green context may have the last count of its primary one */
     THREAT_DEVICE,
+    THREAT_PRIMARY, /* other code may have a count of it */
     THREAT_NAMED
 };
 
 struct barrier {
     struct gate_key key;
     enum threat threat;
-    _Atomic uint64_t named;   /* 1 more than the id of a context for which that is THREAT_NAMED */
+    _Atomic uint64_t primary; /* 1 more than the id of a context for which that is THREAT_PRIMARY */
     bool in_access;           /* raised inside an access that ends a context */
     bool is_brief;            /* it waits no longer than it would inside a callback */
     atomic_bool call_is_over; /* set by a teardown, which keeps it up a little longer */

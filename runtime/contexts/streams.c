@@ -88,16 +88,18 @@ static bool ask_new_stream(cushim_driver *driver, struct stream_entry *entry)
     return lives;
 }
 
-/* An entry at a new stream's handle usually went unseen. But if the new one has died with its
- * context already, that is its successor's. Returns with the lock, and whether the handle is free.
- */
+/* An entry at a new stream's handle usually went unseen, or is dying with its context. But if the
+ * new one has died so already, that is its successor's. Returns with the lock, and whether the
+ * handle is free. */
 static bool lock_and_vacate(const struct context *context, uint64_t handle)
 {
     csm_acquire(&made_streams.lock);
     for (struct stream_entry *rival; (rival = find_stream(handle));) {
         cushim_ref asked_for = rival->ref;
+        struct context *of_rival = csm_context_get(rival->context);
         csm_unlock(&made_streams.lock);
-        bool has_lost = csm_context_is_ending(context);
+        bool has_lost = csm_context_is_ending(context) && !csm_context_is_ending(of_rival);
+        csm_context_put(of_rival);
         csm_acquire(&made_streams.lock);
         if (has_lost)
             return false;

@@ -81,13 +81,17 @@ static bool take_likeliest(struct cushim_record *record, void *state)
     return threat == THREAT_NONE;
 }
 
-bool csm_find_holder(const char *space, uint64_t address, struct view *view)
+enum finding csm_find_holder(const char *space, uint64_t address, struct view *view)
 {
     struct likeliest best = {.view = view};
     walk_ranges(&(struct range_walk){space, address, take_likeliest, &best});
-    if (best.found && view->kind->counted && view->ownership != OWNED)
+    if (!best.found)
+        return FOUND_NOTHING;
+    uint64_t context_id = view->context_id;
+    if (view->kind->counted && view->ownership != OWNED)
         csm_registry_look_up(view->kind, view->value, view); /* which prefers an owned count */
-    return best.found;
+    bool is_certain = best.threat == THREAT_NONE && view->context_id == context_id;
+    return is_certain ? FOUND_FOR_CERTAIN : FOUND_LIKELIEST;
 }
 
 struct claimant {

@@ -7,10 +7,11 @@
 CSM_PRIVATE_BEGIN
 
 /* The driver hands out an ending context's addresses before its records are swept. So ranges can
- * overlap while csm_ends_in_progress, and nothing tells for certain which one lives.
- *
- * The likeliest. A NULL space means any memory. */
-bool csm_find_holder(const char *space, uint64_t address, struct view *view);
+ * overlap while csm_ends_in_progress, and if all are threatened, nothing tells which one lives. */
+enum finding { FOUND_NOTHING, FOUND_LIKELIEST, FOUND_FOR_CERTAIN };
+
+/* A NULL space means any memory. */
+enum finding csm_find_holder(const char *space, uint64_t address, struct view *view);
 /* Each that somebody has owned, one after another, and then 0. `*cursor` starts as 0. */
 CSM_COLD cushim_ref csm_next_claimant(uint64_t address, uint64_t *cursor);
 

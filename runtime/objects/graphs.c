@@ -136,10 +136,11 @@ CSM_APART static void use_address(cushim_work *work, struct recent_uses *recent,
     struct view view;
     struct span span = {value, 1};
     csm_holders_lock();
-    bool may_overlap = csm_ends_in_progress;
-    if (may_overlap)
+    enum finding finding =
+        csm_may_be_owned_memory(value) ? csm_find_holder(NULL, value, &view) : FOUND_NOTHING;
+    if (finding == FOUND_LIKELIEST)
         hold_claimants(work, value);
-    if (!may_overlap && csm_may_be_owned_memory(value) && csm_find_holder(NULL, value, &view)) {
+    if (finding == FOUND_FOR_CERTAIN) {
         span = (struct span){view.value, view.size};
         csm_work_hold(work, view.ref);
     } else {

@@ -99,7 +99,7 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
     if (teardown->concerns_device && !teardown->is_harmless)
         teardown->primary = primary_context(teardown, driver, call);
     if (teardown->primary && call.kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
-        teardown->device_barrier.named = teardown->primary->id + 1;
+        teardown->device_barrier.primary = teardown->primary->id + 1;
     return true;
 }
 

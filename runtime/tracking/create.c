@@ -237,6 +237,15 @@ static void describe(struct cushim_record *record, const cushim_create *create, 
     record->inert = inert;
 }
 
+/* Borrows the context afresh, since a log callback may have borrowed another meanwhile. */
+static struct context *list_stream(struct cushim_record *record, cushim_driver *driver,
+                                   struct context *context)
+{
+    uint64_t id = context->id;
+    csm_streams_add(driver, context, record->value, csm_ref_of(POOL_OBJECTS, &record->slot));
+    return csm_context_with_id(id);
+}
+
 /* Returns false if there turns out to be nothing to record. */
 static bool place(struct cushim_record *record, cushim_create *create, cushim_ref *parent)
 {
@@ -253,7 +262,7 @@ static bool place(struct cushim_record *record, cushim_create *create, cushim_re
         record->context_handle = create->context;
     else if (kind->role == CUSHIM_ROLE_STREAM && context && csm_can_mark(driver) &&
              (create->ref || !csm_streams_are_shared))
-        csm_streams_add(driver, context, record->value, csm_ref_of(POOL_OBJECTS, &record->slot));
+        died = !(context = list_stream(record, driver, context));
     if (create->ref)
         *parent = parent_of(create);
 

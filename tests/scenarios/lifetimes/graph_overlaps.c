@@ -60,3 +60,24 @@ TEST(a_dead_range_hides_no_living_one)
     OK(cushim_cuMemcpyHtoDAsync(scene.spare, pages[8], sizeof *pages, scene.stream));
     expect_it_keeps(end_capture(), ref);
 }
+
+TEST(memory_that_is_in_no_danger_is_the_only_claimant)
+{
+    CUlibrary library;
+    CUdeviceptr table;
+    cushim_ref ref;
+    CUcontext passing = create_context(NULL);
+    OK(cushim_cuLibraryLoadData_owned(&library, marking_ptx(), NULL, NULL, 0, NULL, NULL, 0, &ref));
+    OK(cushim_cuCtxSetCurrent(passing));
+    OK(cushim_cuLibraryGetGlobal(&table, NULL, library, "table"));
+    OK(cushim_cuCtxDestroy(passing));
+
+    begin_reset();
+    EXPECT_EQ(allocate(256, &(cushim_ref){0}), table);
+    CUgraph graph = captured_fill(table);
+    finish_held(resetter);
+    uint64_t before = count().objects;
+    OK(cushim_release(ref));
+    expect_objects(before - 1);
+    OK(cushim_cuGraphDestroy(graph));
+}

@@ -144,6 +144,42 @@ TEST(a_stream_that_died_in_its_create_does_not_displace_its_successor)
     await_free(buffer);
 }
 
+static void *attach_and_detach(void *context)
+{
+    OK(cushim_cuCtxPushCurrent(context));
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    OK(cushim_cuCtxAttach(&(CUcontext){0}, 0));
+    OK(cushim_cuCtxDetach(context));
+#pragma GCC diagnostic pop
+    return NULL;
+}
+
+TEST(one_whose_context_only_might_end_does_displace_a_dead_one)
+{
+    need_simulator("holds threads in the driver, and relies on the reuse of a handle");
+    use_primary_context();
+    CUcontext doomed = create_context(NULL), lasting = create_context(NULL);
+    OK(cushim_cuCtxSetCurrent(lasting));
+    struct stall *stall = prepare_stall();
+    struct buffer buffer = pool_buffer(made_stream());
+    CUstream dead = create_stream_in(doomed);
+    OK(cushim_cuCtxPopCurrent(NULL));
+    pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy_context, doomed);
+    pthread_t detacher = start_held("cuCtxDetach", CUSHIM_SIM_BEFORE, attach_and_detach, lasting);
+    CUstream stream = made_stream();
+    EXPECT_EQ(stream, dead);
+    finish_held(detacher);
+    join_thread(destroyer);
+
+    begin_stall_unseen(stall, stream);
+    OK(cushim_release_later(buffer.ref));
+    watch();
+    EXPECT(is_there(buffer));
+    end_stall(stall);
+    await_free(buffer);
+}
+
 TEST(work_counts_on_a_stream_that_got_a_handle_of_an_ending_context, .repeat = 2)
 {
     need_simulator("holds a thread in the driver, and relies on the reuse of a handle");

@@ -147,6 +147,48 @@ TEST(a_callback_does_not_deadlock_with_a_release_that_fails, .repeat = LENGTH(wa
     EXPECT_EQ(count().objects, 1);
 }
 
+static CUcontext bystander;
+static pthread_t resetter;
+
+static void *reset_apart(void *unused)
+{
+    OK(cushim_cuDevicePrimaryCtxReset(0));
+    return unused;
+}
+
+static void *create_stream_in_primary(void *ref)
+{
+    use_primary_context();
+    return create_stream(ref);
+}
+
+static void work_elsewhere_until_the_reset_returns(void)
+{
+    allocate_in(bystander);
+    finish_held(resetter);
+}
+
+/* The callback's call takes the place of the context that its thread had borrowed. */
+TEST(a_callback_may_outlast_the_context_of_the_create_that_it_interrupts)
+{
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    need_simulator("holds threads inside the driver");
+    cushim_ref ref;
+    bystander = create_context(NULL);
+    OK(cushim_cuCtxSetCurrent(bystander));
+    int creating = sim->hold("cuStreamCreate", 1, CUSHIM_SIM_AFTER);
+    pthread_t creator = start_thread(create_stream_in_primary, &ref);
+    await_held(creating);
+    resetter = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, reset_apart, NULL);
+    CUstream successor = create_stream(NULL);
+
+    on_next_line = work_elsewhere_until_the_reset_returns;
+    sim->resume(creating);
+    EXPECT_EQ(join_thread(creator), successor);
+    EXPECT(!on_next_line);
+    EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
+}
+
 #else
 
 TEST(log_callbacks)

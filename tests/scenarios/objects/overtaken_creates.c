@@ -144,3 +144,33 @@ TEST(a_range_of_an_ending_context_hides_no_living_one, .repeat = 16)
     OK(cushim_cuCtxDestroy(living));
     expect_nothing_left();
 }
+
+static void *release_primary(void *unused)
+{
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
+    return unused;
+}
+
+TEST(nor_one_of_a_primary_context_that_other_code_keeps_alive)
+{
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    need_simulator("holds threads inside the driver");
+    static _Alignas(4096) char pages[16][4096];
+    CUcontext primary = use_primary_context();
+    OK(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
+    cushim_ref ref;
+    OK(cushim_cuCtxSetCurrent(doomed = create_context(NULL)));
+    OK(cushim_cuMemHostRegister_owned(pages, sizeof pages, 0, &ref));
+    pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy, NULL);
+    OK(cushim_cuCtxSetCurrent(primary));
+    OK(cushim_cuMemHostRegister_owned(pages[8], sizeof *pages, 0, &ref));
+    pthread_t releaser =
+        start_held("cuDevicePrimaryCtxRelease", CUSHIM_SIM_AFTER, release_primary, NULL);
+
+    cushim_allocation found;
+    OK(cushim_find_allocation((uintptr_t)pages[8], &found));
+    EXPECT_EQ(found.ref, ref);
+    finish_held(releaser);
+    join_thread(destroyer);
+    OK(cushim_release(ref));
+}
