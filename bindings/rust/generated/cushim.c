@@ -2904,13 +2904,14 @@ enum threat {
     THREAT_NONE,
     THREAT_REMOTE, /* a green context may have the last count of its primary one */
     THREAT_DEVICE,
+    THREAT_PRIMARY, /* other code may have a count of it */
     THREAT_NAMED
 };
 
 struct barrier {
     struct gate_key key;
     enum threat threat;
-    _Atomic uint64_t named;   /* 1 more than the id of a context for which that is THREAT_NAMED */
+    _Atomic uint64_t primary; /* 1 more than the id of a context for which that is THREAT_PRIMARY */
     bool in_access;           /* raised inside an access that ends a context */
     bool is_brief;            /* it waits no longer than it would inside a callback */
     atomic_bool call_is_over; /* set by a teardown, which keeps it up a little longer */
@@ -3501,10 +3502,11 @@ CSM_PRIVATE_END
 CSM_PRIVATE_BEGIN
 
 /* The driver hands out an ending context's addresses before its records are swept. So ranges can
- * overlap while csm_ends_in_progress, and nothing tells for certain which one lives.
- *
- * The likeliest. A NULL space means any memory. */
-bool csm_find_holder(const char *space, uint64_t address, struct view *view);
+ * overlap while csm_ends_in_progress, and if all are threatened, nothing tells which one lives. */
+enum finding { FOUND_NOTHING, FOUND_LIKELIEST, FOUND_FOR_CERTAIN };
+
+/* A NULL space means any memory. */
+enum finding csm_find_holder(const char *space, uint64_t address, struct view *view);
 /* Each that somebody has owned, one after another, and then 0. `*cursor` starts as 0. */
 CSM_COLD cushim_ref csm_next_claimant(uint64_t address, uint64_t *cursor);
 
@@ -8458,7 +8460,7 @@ enum threat csm_threat_to(const struct access *access)
     for (struct member *member = gate.barriers; member; member = member->next) {
         const struct barrier *barrier = barrier_of(member);
         enum threat threat =
-            barrier->named == access->keys[0].which + 1 ? THREAT_NAMED : barrier->threat;
+            barrier->primary == access->keys[0].which + 1 ? THREAT_PRIMARY : barrier->threat;
         if (bars(barrier, access) && threat > worst)
             worst = threat;
     }
@@ -9256,16 +9258,18 @@ static bool ask_new_stream(cushim_driver *driver, struct stream_entry *entry)
     return lives;
 }
 
-/* An entry at a new stream's handle usually went unseen. But if the new one has died with its
- * context already, that is its successor's. Returns with the lock, and whether the handle is free.
- */
+/* An entry at a new stream's handle usually went unseen, or is dying with its context. But if the
+ * new one has died so already, that is its successor's. Returns with the lock, and whether the
+ * handle is free. */
 static bool lock_and_vacate(const struct context *context, uint64_t handle)
 {
     csm_acquire(&made_streams.lock);
     for (struct stream_entry *rival; (rival = find_stream(handle));) {
         cushim_ref asked_for = rival->ref;
+        struct context *of_rival = csm_context_get(rival->context);
         csm_unlock(&made_streams.lock);
-        bool has_lost = csm_context_is_ending(context);
+        bool has_lost = csm_context_is_ending(context) && !csm_context_is_ending(of_rival);
+        csm_context_put(of_rival);
         csm_acquire(&made_streams.lock);
         if (has_lost)
             return false;
@@ -12032,13 +12036,17 @@ static bool take_likeliest(struct cushim_record *record, void *state)
     return threat == THREAT_NONE;
 }
 
-bool csm_find_holder(const char *space, uint64_t address, struct view *view)
+enum finding csm_find_holder(const char *space, uint64_t address, struct view *view)
 {
     struct likeliest best = {.view = view};
     walk_ranges(&(struct range_walk){space, address, take_likeliest, &best});
-    if (best.found && view->kind->counted && view->ownership != OWNED)
+    if (!best.found)
+        return FOUND_NOTHING;
+    uint64_t context_id = view->context_id;
+    if (view->kind->counted && view->ownership != OWNED)
         csm_registry_look_up(view->kind, view->value, view); /* which prefers an owned count */
-    return best.found;
+    bool is_certain = best.threat == THREAT_NONE && view->context_id == context_id;
+    return is_certain ? FOUND_FOR_CERTAIN : FOUND_LIKELIEST;
 }
 
 struct claimant {
@@ -13435,10 +13443,11 @@ CSM_APART static void use_address(cushim_work *work, struct recent_uses *recent,
     struct view view;
     struct span span = {value, 1};
     csm_holders_lock();
-    bool may_overlap = csm_ends_in_progress;
-    if (may_overlap)
+    enum finding finding =
+        csm_may_be_owned_memory(value) ? csm_find_holder(NULL, value, &view) : FOUND_NOTHING;
+    if (finding == FOUND_LIKELIEST)
         hold_claimants(work, value);
-    if (!may_overlap && csm_may_be_owned_memory(value) && csm_find_holder(NULL, value, &view)) {
+    if (finding == FOUND_FOR_CERTAIN) {
         span = (struct span){view.value, view.size};
         csm_work_hold(work, view.ref);
     } else {
@@ -17159,7 +17168,7 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
     if (teardown->concerns_device && !teardown->is_harmless)
         teardown->primary = primary_context(teardown, driver, call);
     if (teardown->primary && call.kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
-        teardown->device_barrier.named = teardown->primary->id + 1;
+        teardown->device_barrier.primary = teardown->primary->id + 1;
     return true;
 }
 
@@ -17405,6 +17414,15 @@ static void describe(struct cushim_record *record, const cushim_create *create, 
     record->inert = inert;
 }
 
+/* Borrows the context afresh, since a log callback may have borrowed another meanwhile. */
+static struct context *list_stream(struct cushim_record *record, cushim_driver *driver,
+                                   struct context *context)
+{
+    uint64_t id = context->id;
+    csm_streams_add(driver, context, record->value, csm_ref_of(POOL_OBJECTS, &record->slot));
+    return csm_context_with_id(id);
+}
+
 /* Returns false if there turns out to be nothing to record. */
 static bool place(struct cushim_record *record, cushim_create *create, cushim_ref *parent)
 {
@@ -17421,7 +17439,7 @@ static bool place(struct cushim_record *record, cushim_create *create, cushim_re
         record->context_handle = create->context;
     else if (kind->role == CUSHIM_ROLE_STREAM && context && csm_can_mark(driver) &&
              (create->ref || !csm_streams_are_shared))
-        csm_streams_add(driver, context, record->value, csm_ref_of(POOL_OBJECTS, &record->slot));
+        died = !(context = list_stream(record, driver, context));
     if (create->ref)
         *parent = parent_of(create);
 
