@@ -252,19 +252,6 @@ void csm_context_keys(const struct context *context, struct gate_key keys[2])
     keys[1] = (struct gate_key){context->created ? GATE_NOTHING : GATE_DEVICE, context->device};
 }
 
-/* A context that another thread is destroying is not safe to ask, and as good as ended. */
-bool csm_context_is_ending(const struct context *context)
-{
-    struct access access = {.keys = {{GATE_CONTEXT, context->id}}};
-    if (!csm_access_try(&access))
-        return true;
-    int status;
-    bool ended = context->dead ||
-                 csm_context_has_ended(context->driver, context->handle, context->id, &status);
-    csm_access_end(&access);
-    return ended;
-}
-
 enum threat csm_context_threat(const struct context *context)
 {
     if (!csm_ends_in_progress)
@@ -272,6 +259,29 @@ enum threat csm_context_threat(const struct context *context)
     struct access access = {0};
     csm_context_keys(context, access.keys);
     return csm_threat_to(&access);
+}
+
+/* One that another thread's call names is not safe to ask. */
+static enum threat ask_for_threat(const struct context *context)
+{
+    struct access access = {.keys = {{GATE_CONTEXT, context->id}}};
+    if (!csm_access_try(&access)) {
+        enum threat threat = csm_context_threat(context);
+        return csm_context_is_gone(context) ? THREAT_FULFILLED : threat;
+    }
+    int status;
+    bool ended = context->dead ||
+                 csm_context_has_ended(context->driver, context->handle, context->id, &status);
+    csm_access_end(&access);
+    return ended ? THREAT_FULFILLED : THREAT_NONE;
+}
+
+bool csm_context_yields(const struct context *context, const struct context *rival)
+{
+    enum threat threat = ask_for_threat(context);
+    if (threat == THREAT_NONE || threat == THREAT_FULFILLED || !rival)
+        return threat != THREAT_NONE;
+    return threat > ask_for_threat(rival);
 }
 
 struct gate_key csm_captures_key(struct context *context)

@@ -131,12 +131,13 @@ static inline bool csm_context_is_gone(const struct context *context)
     return context->dead || context->was_found_dead;
 }
 
-/* Asks the driver. If not, what was made there a moment ago has not died with it. */
-CSM_COLD bool csm_context_is_ending(const struct context *context);
-
 /* From the teardowns in progress. Ask this first and the above second: a teardown notes an end
  * before it stops being a threat. */
 enum threat csm_context_threat(const struct context *context);
+
+/* A create in `context` has given a value that is recorded for `rival`, which may be NULL. Whether
+ * the new object is the likelier of the two to have died with its context. Asks the driver. */
+CSM_COLD bool csm_context_yields(const struct context *context, const struct context *rival);
 
 /* The keys of an access that must not overlap this context's end. */
 void csm_context_keys(const struct context *context, struct gate_key keys[2]);

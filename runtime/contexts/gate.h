@@ -53,10 +53,11 @@ struct access {
 /* How likely a teardown is to end the contexts that its barrier is for, in rising order. */
 enum threat {
     THREAT_NONE,
-    THREAT_REMOTE, /* a green context may have the last count of its primary one */
-    THREAT_DEVICE,
+    THREAT_REMOTE,  /* a green context may have the last count of its primary one */
+    THREAT_SLIGHT,  /* a detach, or the teardown of a primary context that may be another one */
     THREAT_PRIMARY, /* other code may have a count of it */
-    THREAT_NAMED
+    THREAT_NAMED,
+    THREAT_FULFILLED /* never a barrier's */
 };
 
 struct barrier {

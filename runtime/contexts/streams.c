@@ -98,7 +98,7 @@ static bool lock_and_vacate(const struct context *context, uint64_t handle)
         cushim_ref asked_for = rival->ref;
         struct context *of_rival = csm_context_get(rival->context);
         csm_unlock(&made_streams.lock);
-        bool has_lost = csm_context_is_ending(context) && !csm_context_is_ending(of_rival);
+        bool has_lost = csm_context_yields(context, of_rival);
         csm_context_put(of_rival);
         csm_acquire(&made_streams.lock);
         if (has_lost)

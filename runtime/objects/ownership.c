@@ -107,7 +107,9 @@ CSM_COLD static struct cushim_record *settle_contest(struct cushim_record *recor
     struct context *context = csm_context_get(record->context); /* it may be only borrowed */
     struct cushim_record *dead = NULL;
     while (contest.rival) {
-        contest = (struct contest){.beaten = contest.rival, .lost = csm_context_is_ending(context)};
+        bool lost = csm_context_yields(context, contest.context);
+        csm_context_put(contest.context);
+        contest = (struct contest){.beaten = contest.rival, .lost = lost};
         dead = csm_registry_add(record, &contest);
     }
     csm_context_put(context);

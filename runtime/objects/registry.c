@@ -130,9 +130,11 @@ void csm_record_set_unowned(struct cushim_record *record)
     }
 }
 
+/* Memory of another size, in another context, has only been given the same address. */
 static bool are_counts_of_one(const struct cushim_record *a, const struct cushim_record *b)
 {
-    return a->kind->counted && b->kind->counted;
+    return a->kind->counted && b->kind->counted &&
+           (a->kind->role != CUSHIM_ROLE_MEMORY || a->context == b->context || a->size == b->size);
 }
 
 /* With the shard locked. Returns false if the record has no place there after all. */
@@ -163,16 +165,20 @@ static void list_record(struct shard *shard, uint64_t hash, struct cushim_record
     tally(shard, record, +1);
 }
 
-/* With the shard locked: a record of another context that a new one would displace, or 0. */
-static cushim_ref rival_of(struct shard *shard, uint64_t hash, const struct cushim_record *record)
+/* With the shard locked: whether a new record would displace an unbeaten one of another context. */
+static bool meets_rival(struct shard *shard, uint64_t hash, const struct cushim_record *record,
+                        struct contest *contest)
 {
     if (!record->context || record->kind->fate != CUSHIM_CONTEXT_DIES)
-        return 0;
+        return false;
     const struct key key = csm_key_of(record);
     struct cushim_record *old = csm_first_with_key(&shard->table, hash, &key);
-    return old && old->context != record->context && !are_counts_of_one(old, record)
-               ? csm_ref_of(POOL_OBJECTS, &old->slot)
-               : 0;
+    if (!old || old->context == record->context || are_counts_of_one(old, record) ||
+        csm_ref_of(POOL_OBJECTS, &old->slot) == contest->beaten)
+        return false;
+    contest->rival = csm_ref_of(POOL_OBJECTS, &old->slot);
+    contest->context = csm_context_get(old->context);
+    return true;
 }
 
 /* `contest` is NULL unless the record is new. */
@@ -185,15 +191,10 @@ CSM_APART static struct cushim_record *insert(struct cushim_record *record, stru
         csm_ranges_add(record);
 
     struct shard *shard = lock_shard(hash);
-    if (contest && !context_died) {
-        contest->rival = rival_of(shard, hash, record);
-        if (contest->rival == contest->beaten)
-            contest->rival = 0;
-        if (contest->rival) {
-            csm_spin_unlock(&shard->lock);
-            csm_record_left(record);
-            return NULL;
-        }
+    if (contest && !context_died && meets_rival(shard, hash, record, contest)) {
+        csm_spin_unlock(&shard->lock);
+        csm_record_left(record);
+        return NULL;
     }
     struct context *context = record->context;
     context_died |= context && context->dead;

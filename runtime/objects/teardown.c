@@ -81,8 +81,10 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
                                        .context_barrier.in_access = call.in_access,
                                        .device_barrier.threat = THREAT_REMOTE,
                                        .device_barrier.in_access = call.in_access};
+    if (call.effect == CUSHIM_EFFECT_DETACH)
+        teardown->context_barrier.threat = THREAT_SLIGHT;
     if (call.kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT) {
-        teardown->device_barrier.threat = THREAT_DEVICE;
+        teardown->device_barrier.threat = THREAT_SLIGHT;
         teardown->device = call.value;
         teardown->is_harmless = leaves_a_count(teardown, call);
     } else if ((teardown->context = named_context(driver, call))) {

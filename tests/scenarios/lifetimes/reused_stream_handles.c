@@ -120,22 +120,8 @@ static void *create_stream_in(void *context)
     return create_non_blocking();
 }
 
-TEST(a_stream_that_died_in_its_create_does_not_displace_its_successor)
+static void expect_unseen_work_counts(struct stall *stall, CUstream stream, struct buffer buffer)
 {
-    need_simulator("holds threads in the driver, and relies on the reuse of a handle");
-    use_primary_context();
-    struct stall *stall = prepare_stall();
-    struct buffer buffer = pool_buffer(made_stream());
-    CUcontext other = create_context(NULL);
-    int creating = sim->hold("cuStreamCreate", 1, CUSHIM_SIM_AFTER);
-    pthread_t creator = start_thread(create_stream_in, other);
-    await_held(creating);
-    pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy_context, other);
-    CUstream stream = made_stream();
-    sim->resume(creating);
-    EXPECT_EQ(join_thread(creator), stream);
-    finish_held(destroyer);
-
     begin_stall_unseen(stall, stream);
     OK(cushim_release_later(buffer.ref));
     watch();
@@ -144,15 +130,26 @@ TEST(a_stream_that_died_in_its_create_does_not_displace_its_successor)
     await_free(buffer);
 }
 
-static void *attach_and_detach(void *context)
+TEST(a_stream_that_died_in_its_create_does_not_displace_its_successor, .repeat = 2)
 {
-    OK(cushim_cuCtxPushCurrent(context));
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    OK(cushim_cuCtxAttach(&(CUcontext){0}, 0));
-    OK(cushim_cuCtxDetach(context));
-#pragma GCC diagnostic pop
-    return NULL;
+    need_simulator("holds threads in the driver, and relies on the reuse of a handle");
+    use_primary_context();
+    CUcontext other = create_context(NULL), lasting = create_context(NULL);
+    OK(cushim_cuCtxSetCurrent(lasting));
+    struct stall *stall = prepare_stall();
+    struct buffer buffer = pool_buffer(made_stream());
+    int creating = sim->hold("cuStreamCreate", 1, CUSHIM_SIM_AFTER);
+    pthread_t creator = start_thread(create_stream_in, other);
+    await_held(creating);
+    pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy_context, other);
+    CUstream stream = made_stream();
+    pthread_t detacher = start_held(_i ? "cuCtxDetach" : "cuCtxAttach", CUSHIM_SIM_BEFORE,
+                                    attach_and_detach, lasting);
+    sim->resume(creating);
+    EXPECT_EQ(join_thread(creator), stream);
+    finish_held(destroyer);
+    join_thread(detacher);
+    expect_unseen_work_counts(stall, stream, buffer);
 }
 
 TEST(one_whose_context_only_might_end_does_displace_a_dead_one)
@@ -171,13 +168,7 @@ TEST(one_whose_context_only_might_end_does_displace_a_dead_one)
     EXPECT_EQ(stream, dead);
     finish_held(detacher);
     join_thread(destroyer);
-
-    begin_stall_unseen(stall, stream);
-    OK(cushim_release_later(buffer.ref));
-    watch();
-    EXPECT(is_there(buffer));
-    end_stall(stall);
-    await_free(buffer);
+    expect_unseen_work_counts(stall, stream, buffer);
 }
 
 TEST(work_counts_on_a_stream_that_got_a_handle_of_an_ending_context, .repeat = 2)

@@ -110,9 +110,25 @@ TEST(a_user_object_ends_with_its_last_count)
     expect_nothing_left();
 }
 
-enum { SHARED_SIZE = 2 << 20 };
+enum { SHARED_SIZE = 4 << 20, SMALLER_SIZE = 3 << 20 };
 
-INHERITED static CUipcMemHandle handle;
+INHERITED static struct {
+    CUipcMemHandle shared, smaller;
+} handles;
+
+static bool export_both(void)
+{
+    use_primary_context();
+    return !cushim_cuIpcGetMemHandle(&handles.shared, allocate(SHARED_SIZE, NULL)) &&
+           !cushim_cuIpcGetMemHandle(&handles.smaller, allocate(SMALLER_SIZE, NULL));
+}
+
+static CUdeviceptr import(CUipcMemHandle handle, cushim_ref *ref)
+{
+    CUdeviceptr memory;
+    OK(cushim_cuIpcOpenMemHandle_owned(&memory, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, ref));
+    return memory;
+}
 
 static void *reset_primary_context(void *unused)
 {
@@ -120,19 +136,17 @@ static void *reset_primary_context(void *unused)
     return unused;
 }
 
-static void import_across_a_reset(void)
+static void import_across_a_reset(CUipcMemHandle first)
 {
     allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
-    CUdeviceptr dead, memory;
     cushim_ref ref;
     cushim_allocation found;
-    OK(cushim_cuIpcOpenMemHandle_owned(&dead, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, &ref));
+    CUdeviceptr dead = import(first, &ref);
     pthread_t resetter =
         start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, reset_primary_context, NULL);
     use_primary_context();
-    OK(cushim_cuIpcOpenMemHandle_owned(&memory, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, &ref));
-    EXPECT_EQ(memory, dead);
-    OK(cushim_find_allocation(memory, &found));
+    EXPECT_EQ(import(handles.shared, &ref), dead);
+    OK(cushim_find_allocation(dead + SHARED_SIZE - 1, &found));
     EXPECT_EQ(found.ref, ref);
     finish_held(resetter);
     OK(cushim_release(ref));
@@ -141,16 +155,14 @@ static void import_across_a_reset(void)
 static void import_memory(void)
 {
     use_primary_context();
-    if (sim)
-        import_across_a_reset();
-    CUdeviceptr memory, again;
+    if (sim) {
+        import_across_a_reset(handles.shared);
+        import_across_a_reset(handles.smaller);
+    }
     cushim_ref first, second;
     cushim_allocation found;
-    OK(cushim_cuIpcOpenMemHandle_owned(&memory, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS,
-                                       &first));
-    OK(cushim_cuIpcOpenMemHandle_owned(&again, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS,
-                                       &second));
-    EXPECT_EQ(again, memory);
+    CUdeviceptr memory = import(handles.shared, &first);
+    EXPECT_EQ(import(handles.shared, &second), memory);
 
     EXPECT_EQ(release_elsewhere(first, NULL), CUSHIM_OK);
     EXPECT_EQ(cushim_find_allocation(memory + SHARED_SIZE - 1, &found), CUSHIM_OK);
@@ -164,21 +176,17 @@ static void import_memory(void)
 #ifdef _WIN32
 TEST(memory_of_another_process_is_closed_by_its_last_ref)
 {
-    use_primary_context();
-    CUdeviceptr memory = allocate(SHARED_SIZE, NULL);
-    if (cushim_cuIpcGetMemHandle(&handle, memory) != CUDA_SUCCESS)
+    if (!export_both())
         skip("this driver shares no memory between processes");
     OK(run_apart(import_memory));
-    OK(cushim_cuMemFree(memory));
+    OK(cushim_cuDevicePrimaryCtxReset(0));
 }
 #else
 /* Keeps the memory until the other end of the socket closes. */
 static void export_memory(int socket)
 {
-    use_primary_context();
-    if (cushim_cuIpcGetMemHandle(&handle, allocate(SHARED_SIZE, NULL)) == CUDA_SUCCESS &&
-        write(socket, &handle, sizeof handle) == sizeof handle)
-        EXPECT_EQ(read(socket, &handle, 1), 0);
+    if (export_both() && write(socket, &handles, sizeof handles) == sizeof handles)
+        EXPECT_EQ(read(socket, &handles, 1), 0);
     _exit(0);
 }
 
@@ -191,7 +199,7 @@ TEST(memory_of_another_process_is_closed_by_its_last_ref)
     if (exporter == 0)
         export_memory(sockets[0]);
 
-    if (read(sockets[1], &handle, sizeof handle) != sizeof handle)
+    if (read(sockets[1], &handles, sizeof handles) != sizeof handles)
         skip("this driver shares no memory between processes");
     import_memory();
     close(sockets[1]);

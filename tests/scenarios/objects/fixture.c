@@ -154,3 +154,14 @@ void *flush_fully(void *unused)
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
     return unused;
 }
+
+void *attach_and_detach(void *context)
+{
+    OK(cushim_cuCtxPushCurrent(context));
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    OK(cushim_cuCtxAttach(&(CUcontext){0}, 0));
+    OK(cushim_cuCtxDetach(context));
+#pragma GCC diagnostic pop
+    return NULL;
+}

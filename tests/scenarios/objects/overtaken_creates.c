@@ -174,3 +174,32 @@ TEST(nor_one_of_a_primary_context_that_other_code_keeps_alive)
     join_thread(destroyer);
     OK(cushim_release(ref));
 }
+
+TEST(a_detach_that_ends_nothing_costs_no_object_its_record, .repeat = 2)
+{
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    need_simulator("holds threads inside the driver");
+    static _Alignas(4096) char pages[16][4096];
+    doomed = use_primary_context();
+    CUcontext lasting = create_context(NULL);
+    if (ends[_i].run == destroy)
+        OK(cushim_cuCtxSetCurrent(doomed = create_context(NULL)));
+    cushim_ref memory, page;
+    CUdeviceptr dead = allocate(256, &memory);
+    OK(cushim_cuMemHostRegister_owned(pages, sizeof pages, 0, &page));
+    pthread_t ender = start_held(ends[_i].call, CUSHIM_SIM_AFTER, ends[_i].run, NULL);
+    pthread_t detacher = start_held("cuCtxDetach", CUSHIM_SIM_BEFORE, attach_and_detach, lasting);
+
+    OK(cushim_cuCtxSetCurrent(lasting));
+    EXPECT_EQ(allocate(256, &memory), dead);
+    OK(cushim_cuMemHostRegister_owned(pages[8], sizeof *pages, 0, &page));
+    cushim_allocation found;
+    OK(cushim_find_allocation((uintptr_t)pages[8], &found));
+    EXPECT_EQ(found.ref, page);
+    finish_held(detacher);
+    join_thread(ender);
+    OK(cushim_release(memory));
+    OK(cushim_release(page));
+    OK(cushim_cuCtxDestroy(lasting));
+    expect_nothing_left();
+}
