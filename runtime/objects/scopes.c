@@ -13,6 +13,11 @@ enum { SHARED = 1 }; /* in place of a pushed context; the last word is then the 
 static cushim_status fail_to_enter(const struct view *object, const cushim_driver *driver,
                                    int status)
 {
+    if (object->kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT && csm_means_destroyed(driver, status))
+        return csm_fail(status,
+                        "cushim_enter: the primary context of device %" PRIu64
+                        " has been reset; retain it again to revive it",
+                        object->value);
     return csm_fail(status, "cushim_enter: cannot make the context of %s 0x%" PRIx64 " current: %s",
                     object->kind->name, object->value, csm_code_text(driver->library, status).text);
 }

@@ -111,6 +111,8 @@ CSM_COLD static void fail_registration(const cushim_closure *call)
     csm_restore_error(&saved);
 }
 
+static const char client_is_closed[] = "its client is closed, as when a binding shuts down";
+
 static bool refuse(const cushim_closure *call, const char *why)
 {
     csm_fail(call->site->library->codes.invalid, "%s: %s", call->site->call, why);
@@ -149,7 +151,7 @@ static bool publish_closure(cushim_closure *call, const struct plan *plan, struc
 
     free(closure->last);
     csm_slot_free(thread->caches, POOL_CLOSURES, &closure->slot);
-    return filled ? refuse(call, "its client is closed")
+    return filled ? refuse(call, client_is_closed)
                   : csm_out_of_memory(call->site->library, call->site->call);
 }
 
@@ -178,7 +180,7 @@ CSM_COLD static bool attach(cushim_closure *call, cushim_driver *driver, uint64_
 static bool is_acceptable(const cushim_closure *call, const cushim_driver *driver)
 {
     if (csm_client_is_closed(call->client))
-        return refuse(call, "its client is closed");
+        return refuse(call, client_is_closed);
     if (call->site->callback->returns_value && csm_client_is_queued(call->client))
         return refuse(call, "a callback that returns a value needs a direct client");
     if (csm_checking() && csm_check_refuses_graph(call->site->call, call->graph_kind, call->graph))

@@ -78,7 +78,8 @@ static const struct {
     {"CUSHIM_SIM_ABORT_ON_USE_AFTER_FREE", "0 or 1", set_aborts},
     {"CUSHIM_SIM_UNREGISTER_WAITS", "0 or 1", set_waits},
     {"CUSHIM_SIM_HIDE", "driver functions, separated by commas", hide},
-    {"CUSHIM_SIM_FAIL", "FUNCTION:NTH:STATUS, or several separated by commas", fail},
+    {"CUSHIM_SIM_FAIL", "FUNCTION:NTH:STATUS, as in cuMemAlloc:3:2, or several separated by commas",
+     fail},
 };
 
 /* A mistyped setting ends the program: a test that ran without it would pass for no reason. */

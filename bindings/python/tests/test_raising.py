@@ -70,6 +70,22 @@ def test_an_explanation_is_never_that_of_an_earlier_call(memory):
     assert caught.value.explanation == ""
 
 
+def test_a_message_names_the_call_and_status_once_in_check_mode():
+    script = """
+        import os
+        from cushim.raising import Error, driver as cu
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # check mode prints it too
+        cu.cuInit(0)
+        cu.cuCtxSetCurrent(cu.cuDevicePrimaryCtxRetain(0))
+        try:
+            cu.cuMemcpyHtoD(cu.cuMemAlloc(8), bytes(4096), 4096)
+        except Error as error:
+            print(error)
+        """
+    printed = run_script(script, CUSHIM_CHECK="1")
+    assert printed.startswith("cuMemcpyHtoD: CUDA_ERROR_INVALID_VALUE: dstDevice spans")
+
+
 def test_a_missing_driver_is_explained():
     script = """
         from cushim.raising import Error, driver as cu

@@ -115,6 +115,25 @@ TEST(a_failed_enter_holds_nothing)
     EXPECT(!memory_identity(memory));
 }
 
+TEST(a_primary_context_that_was_reset_says_how_to_go_on)
+{
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    CUcontext context;
+    cushim_ref ref, again;
+    cushim_scope scope;
+    OK(cushim_cuInit(0));
+    OK(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &ref));
+    OK(cushim_cuDevicePrimaryCtxReset(0));
+    EXPECT_EQ(cushim_enter(ref, 0, &scope), CUSHIM_FAILED);
+    EXPECT_CONTAINS(cushim_last_error(), "of device 0 has been reset; retain it again");
+
+    OK(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &again));
+    OK(cushim_enter(ref, 0, &scope));
+    cushim_leave(&scope);
+    OK(cushim_release(ref));
+    OK(cushim_release(again));
+}
+
 TEST(bad_arguments_are_explained)
 {
     use_primary_context();

@@ -59,6 +59,10 @@ static PyObject *make_message(const struct binding *binding, int64_t status, PyO
                             ? PyUnicode_FromFormat("%s: %s", call, type->enumerators[i].name)
                             : PyUnicode_FromFormat("%s: status %lld", call, (long long)status);
     const char *meaning = i < type->count ? enum_sentence(type, &type->enumerators[i]) : NULL;
+    if (message && PyUnicode_Tailmatch(explanation, message, 0, PY_SSIZE_T_MAX, -1) == 1) {
+        Py_DECREF(message); /* check mode has begun with the same words */
+        return Py_NewRef(explanation);
+    }
     if (message && PyUnicode_GET_LENGTH(explanation))
         PyUnicode_AppendAndDel(&message, PyUnicode_FromFormat(": %U", explanation));
     else if (message && meaning)
