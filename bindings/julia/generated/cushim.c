@@ -2902,10 +2902,11 @@ struct access {
 /* How likely a teardown is to end the contexts that its barrier is for, in rising order. */
 enum threat {
     THREAT_NONE,
-    THREAT_REMOTE, /* a green context may have the last count of its primary one */
-    THREAT_DEVICE,
+    THREAT_REMOTE,  /* a green context may have the last count of its primary one */
+    THREAT_SLIGHT,  /* a detach, or the teardown of a primary context that may be another one */
     THREAT_PRIMARY, /* other code may have a count of it */
-    THREAT_NAMED
+    THREAT_NAMED,
+    THREAT_FULFILLED /* never a barrier's */
 };
 
 struct barrier {
@@ -3062,12 +3063,13 @@ static inline bool csm_context_is_gone(const struct context *context)
     return context->dead || context->was_found_dead;
 }
 
-/* Asks the driver. If not, what was made there a moment ago has not died with it. */
-CSM_COLD bool csm_context_is_ending(const struct context *context);
-
 /* From the teardowns in progress. Ask this first and the above second: a teardown notes an end
  * before it stops being a threat. */
 enum threat csm_context_threat(const struct context *context);
+
+/* A create in `context` has given a value that is recorded for `rival`, which may be NULL. Whether
+ * the new object is the likelier of the two to have died with its context. Asks the driver. */
+CSM_COLD bool csm_context_yields(const struct context *context, const struct context *rival);
 
 /* The keys of an access that must not overlap this context's end. */
 void csm_context_keys(const struct context *context, struct gate_key keys[2]);
@@ -3422,6 +3424,7 @@ void csm_registry_start(void);
  * the rival and does nothing; the caller finds out, says who won, and tries again. */
 struct contest {
     cushim_ref rival, beaten;
+    struct context *context; /* the rival's, counted, or NULL */
     bool lost;
 };
 
@@ -7994,19 +7997,6 @@ void csm_context_keys(const struct context *context, struct gate_key keys[2])
     keys[1] = (struct gate_key){context->created ? GATE_NOTHING : GATE_DEVICE, context->device};
 }
 
-/* A context that another thread is destroying is not safe to ask, and as good as ended. */
-bool csm_context_is_ending(const struct context *context)
-{
-    struct access access = {.keys = {{GATE_CONTEXT, context->id}}};
-    if (!csm_access_try(&access))
-        return true;
-    int status;
-    bool ended = context->dead ||
-                 csm_context_has_ended(context->driver, context->handle, context->id, &status);
-    csm_access_end(&access);
-    return ended;
-}
-
 enum threat csm_context_threat(const struct context *context)
 {
     if (!csm_ends_in_progress)
@@ -8014,6 +8004,29 @@ enum threat csm_context_threat(const struct context *context)
     struct access access = {0};
     csm_context_keys(context, access.keys);
     return csm_threat_to(&access);
+}
+
+/* One that another thread's call names is not safe to ask. */
+static enum threat ask_for_threat(const struct context *context)
+{
+    struct access access = {.keys = {{GATE_CONTEXT, context->id}}};
+    if (!csm_access_try(&access)) {
+        enum threat threat = csm_context_threat(context);
+        return csm_context_is_gone(context) ? THREAT_FULFILLED : threat;
+    }
+    int status;
+    bool ended = context->dead ||
+                 csm_context_has_ended(context->driver, context->handle, context->id, &status);
+    csm_access_end(&access);
+    return ended ? THREAT_FULFILLED : THREAT_NONE;
+}
+
+bool csm_context_yields(const struct context *context, const struct context *rival)
+{
+    enum threat threat = ask_for_threat(context);
+    if (threat == THREAT_NONE || threat == THREAT_FULFILLED || !rival)
+        return threat != THREAT_NONE;
+    return threat > ask_for_threat(rival);
 }
 
 struct gate_key csm_captures_key(struct context *context)
@@ -9268,7 +9281,7 @@ static bool lock_and_vacate(const struct context *context, uint64_t handle)
         cushim_ref asked_for = rival->ref;
         struct context *of_rival = csm_context_get(rival->context);
         csm_unlock(&made_streams.lock);
-        bool has_lost = csm_context_is_ending(context) && !csm_context_is_ending(of_rival);
+        bool has_lost = csm_context_yields(context, of_rival);
         csm_context_put(of_rival);
         csm_acquire(&made_streams.lock);
         if (has_lost)
@@ -14696,7 +14709,9 @@ CSM_COLD static struct cushim_record *settle_contest(struct cushim_record *recor
     struct context *context = csm_context_get(record->context); /* it may be only borrowed */
     struct cushim_record *dead = NULL;
     while (contest.rival) {
-        contest = (struct contest){.beaten = contest.rival, .lost = csm_context_is_ending(context)};
+        bool lost = csm_context_yields(context, contest.context);
+        csm_context_put(contest.context);
+        contest = (struct contest){.beaten = contest.rival, .lost = lost};
         dead = csm_registry_add(record, &contest);
     }
     csm_context_put(context);
@@ -15553,9 +15568,11 @@ void csm_record_set_unowned(struct cushim_record *record)
     }
 }
 
+/* Memory of another size, in another context, has only been given the same address. */
 static bool are_counts_of_one(const struct cushim_record *a, const struct cushim_record *b)
 {
-    return a->kind->counted && b->kind->counted;
+    return a->kind->counted && b->kind->counted &&
+           (a->kind->role != CUSHIM_ROLE_MEMORY || a->context == b->context || a->size == b->size);
 }
 
 /* With the shard locked. Returns false if the record has no place there after all. */
@@ -15586,16 +15603,20 @@ static void list_record(struct shard *shard, uint64_t hash, struct cushim_record
     tally(shard, record, +1);
 }
 
-/* With the shard locked: a record of another context that a new one would displace, or 0. */
-static cushim_ref rival_of(struct shard *shard, uint64_t hash, const struct cushim_record *record)
+/* With the shard locked: whether a new record would displace an unbeaten one of another context. */
+static bool meets_rival(struct shard *shard, uint64_t hash, const struct cushim_record *record,
+                        struct contest *contest)
 {
     if (!record->context || record->kind->fate != CUSHIM_CONTEXT_DIES)
-        return 0;
+        return false;
     const struct key key = csm_key_of(record);
     struct cushim_record *old = csm_first_with_key(&shard->table, hash, &key);
-    return old && old->context != record->context && !are_counts_of_one(old, record)
-               ? csm_ref_of(POOL_OBJECTS, &old->slot)
-               : 0;
+    if (!old || old->context == record->context || are_counts_of_one(old, record) ||
+        csm_ref_of(POOL_OBJECTS, &old->slot) == contest->beaten)
+        return false;
+    contest->rival = csm_ref_of(POOL_OBJECTS, &old->slot);
+    contest->context = csm_context_get(old->context);
+    return true;
 }
 
 /* `contest` is NULL unless the record is new. */
@@ -15608,15 +15629,10 @@ CSM_APART static struct cushim_record *insert(struct cushim_record *record, stru
         csm_ranges_add(record);
 
     struct shard *shard = lock_shard(hash);
-    if (contest && !context_died) {
-        contest->rival = rival_of(shard, hash, record);
-        if (contest->rival == contest->beaten)
-            contest->rival = 0;
-        if (contest->rival) {
-            csm_spin_unlock(&shard->lock);
-            csm_record_left(record);
-            return NULL;
-        }
+    if (contest && !context_died && meets_rival(shard, hash, record, contest)) {
+        csm_spin_unlock(&shard->lock);
+        csm_record_left(record);
+        return NULL;
     }
     struct context *context = record->context;
     context_died |= context && context->dead;
@@ -16762,6 +16778,11 @@ enum { SHARED = 1 }; /* in place of a pushed context; the last word is then the 
 static cushim_status fail_to_enter(const struct view *object, const cushim_driver *driver,
                                    int status)
 {
+    if (object->kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT && csm_means_destroyed(driver, status))
+        return csm_fail(status,
+                        "cushim_enter: the primary context of device %" PRIu64
+                        " has been reset; retain it again to revive it",
+                        object->value);
     return csm_fail(status, "cushim_enter: cannot make the context of %s 0x%" PRIx64 " current: %s",
                     object->kind->name, object->value, csm_code_text(driver->library, status).text);
 }
@@ -17150,8 +17171,10 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
                                        .context_barrier.in_access = call.in_access,
                                        .device_barrier.threat = THREAT_REMOTE,
                                        .device_barrier.in_access = call.in_access};
+    if (call.effect == CUSHIM_EFFECT_DETACH)
+        teardown->context_barrier.threat = THREAT_SLIGHT;
     if (call.kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT) {
-        teardown->device_barrier.threat = THREAT_DEVICE;
+        teardown->device_barrier.threat = THREAT_SLIGHT;
         teardown->device = call.value;
         teardown->is_harmless = leaves_a_count(teardown, call);
     } else if ((teardown->context = named_context(driver, call))) {
@@ -18516,6 +18539,8 @@ CSM_COLD static void fail_registration(const cushim_closure *call)
     csm_restore_error(&saved);
 }
 
+static const char client_is_closed[] = "its client is closed, as when a binding shuts down";
+
 static bool refuse(const cushim_closure *call, const char *why)
 {
     csm_fail(call->site->library->codes.invalid, "%s: %s", call->site->call, why);
@@ -18554,7 +18579,7 @@ static bool publish_closure(cushim_closure *call, const struct plan *plan, struc
 
     free(closure->last);
     csm_slot_free(thread->caches, POOL_CLOSURES, &closure->slot);
-    return filled ? refuse(call, "its client is closed")
+    return filled ? refuse(call, client_is_closed)
                   : csm_out_of_memory(call->site->library, call->site->call);
 }
 
@@ -18583,7 +18608,7 @@ CSM_COLD static bool attach(cushim_closure *call, cushim_driver *driver, uint64_
 static bool is_acceptable(const cushim_closure *call, const cushim_driver *driver)
 {
     if (csm_client_is_closed(call->client))
-        return refuse(call, "its client is closed");
+        return refuse(call, client_is_closed);
     if (call->site->callback->returns_value && csm_client_is_queued(call->client))
         return refuse(call, "a callback that returns a value needs a direct client");
     if (csm_checking() && csm_check_refuses_graph(call->site->call, call->graph_kind, call->graph))
