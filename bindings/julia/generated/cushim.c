@@ -9304,7 +9304,7 @@ void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t ha
                                   .ref = ref,
                                   .stream = {.handle = handle, .id = ref, .owner_id = owner->id}};
     bool usable = entry && ask_new_stream(driver, entry);
-    usable &= lock_and_vacate(context, handle);
+    usable = lock_and_vacate(context, handle) && usable;
     if (usable) {
         stream_changes.count++;
         csm_table_insert(&made_streams.table, &entry->by_handle, csm_hash(handle),
