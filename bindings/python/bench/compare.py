@@ -191,8 +191,11 @@ def bench_size(*_):
 def time_threads(count, names):
     """Nanoseconds a call by the clock, over all threads."""
     calls = 500_000
+    cores = sorted(os.sched_getaffinity(0))
 
-    def work(_):
+    def work(index):
+        # A round is over before the scheduler would spread the threads.
+        os.sched_setaffinity(0, {cores[index % len(cores)]})
         ok(names["cuCtxSetCurrent"](names["context"]))
         timer = timeit.Timer("get()", "get = cuCtxGetCurrent", globals=names)
         ready.wait()
