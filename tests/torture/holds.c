@@ -92,7 +92,11 @@ void share_memory(const struct bench *bench)
     INSIST(random_below(2) ? cushim_cuMemAllocAsync_owned(&memory, SIZE, bench->stream, &ref)
                            : cushim_cuMemAlloc_owned(&memory, SIZE, &ref));
     INSIST(cushim_cuStreamSynchronize(bench->stream));
-    OK(cushim_share(ref, &scope));
+    /* The put-off release of the primary context's earlier ref may still be in progress. */
+    cushim_status status;
+    while ((status = cushim_share(ref, &scope)) == CUSHIM_TIMEOUT && bench->arena == &arenas[0])
+        continue;
+    OK(status);
     EXPECT_EQ(cushim_disown(ref), CUSHIM_FAILED);
     shelve(bench->arena, OTHERS, ref);
     if (random_below(2))

@@ -179,3 +179,28 @@ TEST(nor_in_a_context_that_cushim_first_meets_during_the_reset)
     EXPECT_EQ(cushim_share(ref, &share), CUSHIM_GONE);
     expect_nothing_left();
 }
+
+TEST(a_finalizers_release_of_the_primary_context_delays_a_share)
+{
+    need_simulator("holds the worker inside the driver");
+    CUcontext context;
+    cushim_ref earlier, later, ref;
+    cushim_scope share;
+    OK(cushim_cuInit(0));
+    OK(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &earlier));
+    int hold = sim->hold("cuDevicePrimaryCtxRelease", 1, CUSHIM_SIM_BEFORE);
+    OK(cushim_release_later(earlier));
+    await_held(hold);
+    OK(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &later));
+    OK(cushim_cuCtxSetCurrent(context));
+    allocate(256, &ref);
+    EXPECT_EQ(cushim_share(ref, &share), CUSHIM_TIMEOUT);
+
+    sim->resume(hold);
+    OK(cushim_flush(-1));
+    OK(cushim_share(ref, &share));
+    cushim_leave(&share);
+    OK(cushim_release(ref));
+    OK(cushim_release(later));
+    expect_nothing_left();
+}
