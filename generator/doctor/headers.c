@@ -54,10 +54,15 @@ static void read_toolkit(struct exam *exam, const struct toolkit *toolkit, const
     }
     const char *macro = get_string(exam->spec, "version");
     exam->header_version = (long)get_integer(get_named(header.constants, macro), "value");
+    long oldest = (long)get_integer(json_object_get(exam->spec, "versions"), "oldest");
     if (exam->header_version > 0) {
-        exam_report(exam, "headers", VERDICT_OK, "%s (%s), version %s, functions: %zu", path,
-                    toolkit->origin, exam_version(exam, exam->header_version),
-                    json_array_size(header.functions));
+        bool is_too_old = exam->header_version < oldest;
+        exam_report(exam, "headers", is_too_old ? VERDICT_PROBLEM : VERDICT_OK,
+                    "%s (%s), version %s, functions: %zu", path, toolkit->origin,
+                    exam_version(exam, exam->header_version), json_array_size(header.functions));
+        if (is_too_old)
+            exam_detail(exam, "too old: name the folder of version %s or later with -I",
+                        exam_version(exam, oldest));
     } else {
         exam_report(exam, "headers", VERDICT_PROBLEM, "%s (%s) does not define %s", path,
                     toolkit->origin, macro);

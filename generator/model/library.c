@@ -135,10 +135,26 @@ static json_t *describe_windows(struct pass *pass)
     return windows;
 }
 
+/* The shims' header makes this comparison too, and would not compile. */
+static void check_oldest(struct pass *pass, const json_t *macro, const json_t *version)
+{
+    const json_t *oldest = json_object_get(json_object_get(pass->spec, "versions"), "oldest");
+    if (oldest && !macro) {
+        pass_error(pass, oldest, "\"oldest\" has nothing to be compared with");
+        diag_mend(pass->diag, "name the header's version macro under \"version\"");
+    } else if (oldest && version && json_integer_value(version) < json_integer_value(oldest)) {
+        pass_error(pass, oldest, "the header is too old: %s is %lld, and the spec starts at %lld",
+                   json_string_value(macro), json_integer_value(version),
+                   json_integer_value(oldest));
+        diag_mend(pass->diag, "name the folder of a newer header with -I");
+    }
+}
+
 void library_decorate(struct pass *pass)
 {
     json_t *macro = json_object_get(pass->spec, "version");
     json_t *version = macro ? integer_constant(pass, json_string_value(macro), macro) : NULL;
+    check_oldest(pass, macro, version);
     if (version) {
         json_object_set(pass->model, "version_macro", macro);
         json_object_set(pass->model, "version", version);

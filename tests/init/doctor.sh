@@ -13,6 +13,7 @@ toolkit() {
 }
 toolkit 'good one' '#define CUDA_VERSION 12090'
 toolkit second '#define CUDA_VERSION 13000'
+toolkit old '#define CUDA_VERSION 11080'
 toolkit broken 'unknown_t x;'
 toolkit foreign ''
 mkdir "$work/empty" "$work/stubs"
@@ -64,6 +65,8 @@ examine 1 CUDA_PATH="$work/broken"
 says "cuda.h:2:1: error: unknown type name 'unknown_t'"
 examine 1 CUDA_PATH="$work/foreign"
 says 'does not define CUDA_VERSION'
+examine 1 CUDA_PATH="$work/old"
+says 'too old: name the folder of version 12.0 or later'
 examine 1 CUSHIM_BUILTIN_INCLUDE="$work/empty"
 says "builtins problem stddef.h is not in $work/empty"
 says 'libclang-common-'

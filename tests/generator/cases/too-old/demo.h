@@ -1,0 +1,2 @@
+#define DEMO_VERSION 5000
+int demoOpen(int flags);
