@@ -279,9 +279,9 @@ static enum threat ask_for_threat(const struct context *context)
 bool csm_context_yields(const struct context *context, const struct context *rival)
 {
     enum threat threat = ask_for_threat(context);
-    if (threat == THREAT_NONE || threat == THREAT_FULFILLED || !rival)
-        return threat != THREAT_NONE;
-    return threat > ask_for_threat(rival);
+    if (threat <= THREAT_SLIGHT)
+        return false; /* the rival may be stale, and no create may race the last detach */
+    return threat == THREAT_FULFILLED || !rival || threat > ask_for_threat(rival);
 }
 
 struct gate_key csm_captures_key(struct context *context)

@@ -52,12 +52,6 @@ static void walk_ranges(const struct range_walk *walk)
                 return;
 }
 
-/* NULL if it survives its context. */
-static const struct context *fatal_context(const struct cushim_record *record)
-{
-    return record->kind->fate == CUSHIM_CONTEXT_DIES ? record->context : NULL;
-}
-
 struct likeliest {
     struct view *view; /* if `found` */
     bool found;
@@ -68,7 +62,7 @@ struct likeliest {
 static bool take_likeliest(struct cushim_record *record, void *state)
 {
     struct likeliest *best = state;
-    const struct context *context = fatal_context(record);
+    const struct context *context = csm_fatal_context(record);
     enum threat threat = context ? csm_context_threat(context) : THREAT_NONE;
     if (context && csm_context_is_gone(context))
         return false;
@@ -103,7 +97,7 @@ struct claimant {
 static bool note_claimant(struct cushim_record *record, void *state)
 {
     struct claimant *next = state;
-    const struct context *context = fatal_context(record);
+    const struct context *context = csm_fatal_context(record);
     uint64_t place = context ? context->id + 1 : 0;
     bool is_better = place < next->place || (place == next->place && record->ownership == OWNED);
     if (record->ownership != UNOWNED && place >= next->least && is_better) {

@@ -103,6 +103,12 @@ static inline struct other_contexts *csm_other_contexts(const struct cushim_reco
     return traits && traits->spans_contexts ? record->others : NULL;
 }
 
+/* The context whose end would end the object, or NULL. */
+static inline struct context *csm_fatal_context(const struct cushim_record *record)
+{
+    return record->kind->fate == CUSHIM_CONTEXT_DIES ? record->context : NULL;
+}
+
 /* A NULL space means any memory. */
 static inline bool csm_record_holds(const struct cushim_record *record, const char *space,
                                     uint64_t address)

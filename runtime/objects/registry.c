@@ -130,11 +130,11 @@ void csm_record_set_unowned(struct cushim_record *record)
     }
 }
 
-/* Memory of another size, in another context, has only been given the same address. */
+/* Memory of another context, or of another known size, has only been given the same address. */
 static bool are_counts_of_one(const struct cushim_record *a, const struct cushim_record *b)
 {
-    return a->kind->counted && b->kind->counted &&
-           (a->kind->role != CUSHIM_ROLE_MEMORY || a->context == b->context || a->size == b->size);
+    bool differ = a->context != b->context || (a->size && b->size && a->size != b->size);
+    return a->kind->counted && b->kind->counted && !(a->kind->role == CUSHIM_ROLE_MEMORY && differ);
 }
 
 /* With the shard locked. Returns false if the record has no place there after all. */
@@ -177,7 +177,7 @@ static bool meets_rival(struct shard *shard, uint64_t hash, const struct cushim_
         csm_ref_of(POOL_OBJECTS, &old->slot) == contest->beaten)
         return false;
     contest->rival = csm_ref_of(POOL_OBJECTS, &old->slot);
-    contest->context = csm_context_get(old->context);
+    contest->context = csm_context_get(csm_fatal_context(old));
     return true;
 }
 

@@ -16,7 +16,7 @@ void csm_registry_start(void);
  * the rival and does nothing; the caller finds out, says who won, and tries again. */
 struct contest {
     cushim_ref rival, beaten;
-    struct context *context; /* the rival's, counted, or NULL */
+    struct context *context; /* the one that the rival dies with, counted, or NULL */
     bool lost;
 };
 

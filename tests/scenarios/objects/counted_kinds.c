@@ -152,17 +152,59 @@ static void import_across_a_reset(CUipcMemHandle first)
     OK(cushim_release(ref));
 }
 
+/* The count that a plain close takes must not be the dead import's. */
+static void close_across_a_reset(void)
+{
+    cushim_ref ref;
+    CUdeviceptr dead = import(handles.shared, &ref);
+    OK(cushim_disown(ref));
+    pthread_t resetter =
+        start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, reset_primary_context, NULL);
+    use_primary_context();
+    EXPECT_EQ(import(handles.shared, &ref), dead);
+    OK(cushim_cuIpcCloseMemHandle(dead));
+    finish_held(resetter);
+    EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
+}
+
+static void import_after_an_unseen_close(void)
+{
+    cushim_ref ref;
+    cushim_allocation found;
+    CUdeviceptr dead = import(handles.smaller, &ref);
+    OK(cushim_disown(ref));
+    OK(RAW(cuIpcCloseMemHandle)(dead));
+    EXPECT_EQ(import(handles.shared, &ref), dead);
+    OK(cushim_find_allocation(dead + SHARED_SIZE - 1, &found));
+    EXPECT_EQ(found.ref, ref);
+    OK(cushim_release(ref));
+}
+
+/* The runtime takes imports of two contexts for two objects. */
+static void expect_another_context_gets_another_address(CUdeviceptr memory)
+{
+    CUdeviceptr other;
+    CUcontext context = create_context(NULL);
+    OK(cushim_cuCtxPushCurrent(context));
+    OK(cushim_cuIpcOpenMemHandle(&other, handles.shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    EXPECT(other != memory);
+    OK(cushim_cuCtxDestroy(context));
+}
+
 static void import_memory(void)
 {
     use_primary_context();
     if (sim) {
         import_across_a_reset(handles.shared);
         import_across_a_reset(handles.smaller);
+        close_across_a_reset();
+        import_after_an_unseen_close();
     }
     cushim_ref first, second;
     cushim_allocation found;
     CUdeviceptr memory = import(handles.shared, &first);
     EXPECT_EQ(import(handles.shared, &second), memory);
+    expect_another_context_gets_another_address(memory);
 
     EXPECT_EQ(release_elsewhere(first, NULL), CUSHIM_OK);
     EXPECT_EQ(cushim_find_allocation(memory + SHARED_SIZE - 1, &found), CUSHIM_OK);

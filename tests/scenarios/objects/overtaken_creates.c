@@ -73,6 +73,32 @@ TEST(the_living_object_keeps_its_record, .repeat = 4 * LENGTH(ends))
     expect_nothing_left();
 }
 
+TEST(so_does_pool_memory_that_has_outlived_its_own_context)
+{
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    need_simulator("holds threads inside the driver");
+    CUcontext primary = use_primary_context(), brief = create_context(NULL);
+    doomed = create_context(NULL);
+    int creating = sim->hold("cuMemAlloc", 1, CUSHIM_SIM_AFTER);
+    pthread_t creator = start_thread(allocate_late, &late_ref);
+    await_held(creating);
+    pthread_t ender = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy, NULL);
+
+    CUdeviceptr memory;
+    cushim_ref ref;
+    OK(cushim_cuCtxSetCurrent(brief));
+    OK(cushim_cuMemAllocAsync_owned(&memory, 256, NULL, &ref));
+    OK(cushim_cuStreamSynchronize(NULL));
+    OK(cushim_cuCtxDestroy(brief));
+    sim->resume(creating);
+    join_thread(creator);
+    finish_held(ender);
+    EXPECT_EQ(memory, late_memory);
+    OK(cushim_cuCtxSetCurrent(primary));
+    OK(cushim_release(ref));
+    expect_nothing_left();
+}
+
 static void *create_stream_late(void *unused)
 {
     OK(cushim_cuCtxPushCurrent(doomed));
@@ -200,6 +226,25 @@ TEST(a_detach_that_ends_nothing_costs_no_object_its_record, .repeat = 2)
     join_thread(ender);
     OK(cushim_release(memory));
     OK(cushim_release(page));
+    OK(cushim_cuCtxDestroy(lasting));
+    expect_nothing_left();
+}
+
+TEST(nor_one_at_the_address_of_memory_that_other_code_freed)
+{
+    need_simulator("holds a thread inside the driver");
+    use_primary_context();
+    CUcontext lasting = create_context(NULL);
+    cushim_ref ref;
+    CUdeviceptr dead = allocate(256, &ref);
+    OK(cushim_disown(ref));
+    OK(RAW(cuMemFree)(dead));
+    pthread_t detacher = start_held("cuCtxDetach", CUSHIM_SIM_BEFORE, attach_and_detach, lasting);
+
+    OK(cushim_cuCtxSetCurrent(lasting));
+    EXPECT_EQ(allocate(256, &ref), dead);
+    finish_held(detacher);
+    OK(cushim_release(ref));
     OK(cushim_cuCtxDestroy(lasting));
     expect_nothing_left();
 }
