@@ -3181,6 +3181,12 @@ static inline struct other_contexts *csm_other_contexts(const struct cushim_reco
     return traits && traits->spans_contexts ? record->others : NULL;
 }
 
+/* The context whose end would end the object, or NULL. */
+static inline struct context *csm_fatal_context(const struct cushim_record *record)
+{
+    return record->kind->fate == CUSHIM_CONTEXT_DIES ? record->context : NULL;
+}
+
 /* A NULL space means any memory. */
 static inline bool csm_record_holds(const struct cushim_record *record, const char *space,
                                     uint64_t address)
@@ -3424,7 +3430,7 @@ void csm_registry_start(void);
  * the rival and does nothing; the caller finds out, says who won, and tries again. */
 struct contest {
     cushim_ref rival, beaten;
-    struct context *context; /* the rival's, counted, or NULL */
+    struct context *context; /* the one that the rival dies with, counted, or NULL */
     bool lost;
 };
 
@@ -8024,9 +8030,9 @@ static enum threat ask_for_threat(const struct context *context)
 bool csm_context_yields(const struct context *context, const struct context *rival)
 {
     enum threat threat = ask_for_threat(context);
-    if (threat == THREAT_NONE || threat == THREAT_FULFILLED || !rival)
-        return threat != THREAT_NONE;
-    return threat > ask_for_threat(rival);
+    if (threat <= THREAT_SLIGHT)
+        return false; /* the rival may be stale, and no create may race the last detach */
+    return threat == THREAT_FULFILLED || !rival || threat > ask_for_threat(rival);
 }
 
 struct gate_key csm_captures_key(struct context *context)
@@ -12020,12 +12026,6 @@ static void walk_ranges(const struct range_walk *walk)
                 return;
 }
 
-/* NULL if it survives its context. */
-static const struct context *fatal_context(const struct cushim_record *record)
-{
-    return record->kind->fate == CUSHIM_CONTEXT_DIES ? record->context : NULL;
-}
-
 struct likeliest {
     struct view *view; /* if `found` */
     bool found;
@@ -12036,7 +12036,7 @@ struct likeliest {
 static bool take_likeliest(struct cushim_record *record, void *state)
 {
     struct likeliest *best = state;
-    const struct context *context = fatal_context(record);
+    const struct context *context = csm_fatal_context(record);
     enum threat threat = context ? csm_context_threat(context) : THREAT_NONE;
     if (context && csm_context_is_gone(context))
         return false;
@@ -12071,7 +12071,7 @@ struct claimant {
 static bool note_claimant(struct cushim_record *record, void *state)
 {
     struct claimant *next = state;
-    const struct context *context = fatal_context(record);
+    const struct context *context = csm_fatal_context(record);
     uint64_t place = context ? context->id + 1 : 0;
     bool is_better = place < next->place || (place == next->place && record->ownership == OWNED);
     if (record->ownership != UNOWNED && place >= next->least && is_better) {
@@ -15568,11 +15568,11 @@ void csm_record_set_unowned(struct cushim_record *record)
     }
 }
 
-/* Memory of another size, in another context, has only been given the same address. */
+/* Memory of another context, or of another known size, has only been given the same address. */
 static bool are_counts_of_one(const struct cushim_record *a, const struct cushim_record *b)
 {
-    return a->kind->counted && b->kind->counted &&
-           (a->kind->role != CUSHIM_ROLE_MEMORY || a->context == b->context || a->size == b->size);
+    bool differ = a->context != b->context || (a->size && b->size && a->size != b->size);
+    return a->kind->counted && b->kind->counted && !(a->kind->role == CUSHIM_ROLE_MEMORY && differ);
 }
 
 /* With the shard locked. Returns false if the record has no place there after all. */
@@ -15615,7 +15615,7 @@ static bool meets_rival(struct shard *shard, uint64_t hash, const struct cushim_
         csm_ref_of(POOL_OBJECTS, &old->slot) == contest->beaten)
         return false;
     contest->rival = csm_ref_of(POOL_OBJECTS, &old->slot);
-    contest->context = csm_context_get(old->context);
+    contest->context = csm_context_get(csm_fatal_context(old));
     return true;
 }
 
