@@ -80,8 +80,10 @@ CUresult sim_cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, 
         return CUDA_ERROR_INVALID_CONTEXT;
     for (size_t i = 0; i < opened.count; i++) {
         struct allocation *allocation = opened.items[i];
-        if (allocation->context == context &&
+        if (allocation->context->device == context->device &&
             memcmp(allocation->source, &share, sizeof share) == 0) {
+            if (allocation->context != context)
+                return CUDA_ERROR_INVALID_HANDLE;
             allocation->opens++;
             *address = allocation->block->address;
             return CUDA_SUCCESS;

@@ -139,6 +139,16 @@ static void reopen_during_the_last_close(CUdeviceptr *address)
     join_thread(closer);
 }
 
+static void expect_no_second_context_opens_it(void)
+{
+    CUcontext first = current_context();
+    OK(RAW(cuCtxSetCurrent)(create_context()));
+    EXPECT_EQ(
+        RAW(cuIpcOpenMemHandle)(&(CUdeviceptr){0}, shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
+        CUDA_ERROR_INVALID_HANDLE);
+    OK(RAW(cuCtxSetCurrent)(first));
+}
+
 static void import_and_write(void)
 {
     CUdeviceptr address, again;
@@ -146,6 +156,7 @@ static void import_and_write(void)
     OK(RAW(cuIpcOpenMemHandle)(&address, shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
     OK(RAW(cuIpcOpenMemHandle)(&again, shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
     EXPECT_EQ(again, address);
+    expect_no_second_context_opens_it();
     OK(RAW(cuIpcCloseMemHandle)(address));
     if (sim)
         reopen_during_the_last_close(&address);

@@ -180,17 +180,6 @@ static void import_after_an_unseen_close(void)
     OK(cushim_release(ref));
 }
 
-/* The runtime takes imports of two contexts for two objects. */
-static void expect_another_context_gets_another_address(CUdeviceptr memory)
-{
-    CUdeviceptr other;
-    CUcontext context = create_context(NULL);
-    OK(cushim_cuCtxPushCurrent(context));
-    OK(cushim_cuIpcOpenMemHandle(&other, handles.shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
-    EXPECT(other != memory);
-    OK(cushim_cuCtxDestroy(context));
-}
-
 static void import_memory(void)
 {
     use_primary_context();
@@ -204,7 +193,6 @@ static void import_memory(void)
     cushim_allocation found;
     CUdeviceptr memory = import(handles.shared, &first);
     EXPECT_EQ(import(handles.shared, &second), memory);
-    expect_another_context_gets_another_address(memory);
 
     EXPECT_EQ(release_elsewhere(first, NULL), CUSHIM_OK);
     EXPECT_EQ(cushim_find_allocation(memory + SHARED_SIZE - 1, &found), CUSHIM_OK);
