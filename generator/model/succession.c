@@ -84,6 +84,9 @@ static void place(struct pass *pass, json_t *function)
     json_int_t first = get_integer(function, "first_header");
     if (get_integer(function, "since") > first)
         first = get_integer(function, "since");
+    /* This header has it, whatever release its typedef names. */
+    if (first > get_integer(pass->model, "version"))
+        first = get_integer(pass->model, "version");
     json_object_del(function, "first_header");
     if (oldest_release(pass) && first > oldest_release(pass))
         set_integer(function, "first_header", first);
