@@ -47,7 +47,9 @@ def alone(tmp_path):
         import sys, cushim
         assert cushim.__file__ == {cushim.__file__!r} and "cuda.bindings" not in sys.modules
         sys.modules.pop("cuda", None)
-        sys.path[:] = [p for p in sys.path if "-packages" not in p] + [{str(tmp_path)!r}]
+        home = {str(Path(cushim.__file__).parents[1])!r}
+        sys.path[:] = [p for p in sys.path if "-packages" not in p and p != home]
+        sys.path.append({str(tmp_path)!r})
         """
 
 

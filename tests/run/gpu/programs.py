@@ -209,12 +209,11 @@ def unseen_lookups():
     """Prints each function that a lookup gives, and that is not the forwarder's."""
     driver, newest = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
     assert driver.cuDriverGetVersion(ctypes.byref(newest)) == 0
+    # Its place in a build, and in an install or a wheel.
+    ends = ("/forwarding/libcuda.so.1\n", "/run/libcuda.so.1\n")
     with open("/proc/self/maps") as maps:
-        spans = [
-            line.split()[0]
-            for line in maps
-            if line.endswith("/forwarding/libcuda.so.1\n")
-        ]
+        spans = [line.split()[0] for line in maps if line.endswith(ends)]
+    assert spans, "the forwarder is not loaded"
     ranges = [range(*(int(end, 16) for end in span.split("-"))) for span in spans]
     built, *names = sys.stdin.read().split()
     for version in (11030, 12000, 12080, min(newest.value, int(built))):
