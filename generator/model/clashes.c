@@ -26,11 +26,12 @@ static struct table runtime_names(struct arena *arena)
     return names;
 }
 
-static void report(struct pass *pass, const json_t *function, const char *owner, const char *key)
+static void report(struct pass *pass, const json_t *function, const char *shim, const char *owner,
+                   const char *key)
 {
     pass_error(pass, json_object_get(pass->spec, key),
                "the shim of %s would be %s, which is a name of %s", get_string(function, "name"),
-               get_string(function, "shim"), owner);
+               shim, owner);
     diag_mend(pass->diag, "give the spec another \"%s\", or \"exclude\" that function", key);
 }
 
@@ -53,26 +54,43 @@ static void claim_all(struct pass *pass, struct table *owners, json_t *function,
     json_t *variant;
     json_array_foreach (json_object_get(function, "variants"), i, variant) {
         claim(pass, owners, function, get_string(variant, "symbol"));
+        if (get_flag(variant, "shim_stem"))
+            claim(pass, owners, function, get_string(variant, "shim_stem"));
         for (size_t j = 0; j < sizeof forms / sizeof *forms; j++)
             if (get_flag(variant, forms[j]))
                 claim(pass, owners, function, get_string(variant, forms[j]) + prefix_size);
     }
 }
 
+struct reserved {
+    struct table of_runtime;
+    const char *load, *has;
+};
+
+static void check_reserved(struct pass *pass, const struct reserved *reserved,
+                           const json_t *function, const char *shim)
+{
+    if (table_get(&reserved->of_runtime, shim, strlen(shim)))
+        report(pass, function, shim, "the runtime", "prefix");
+    else if (strcmp(shim, reserved->load) == 0 || strcmp(shim, reserved->has) == 0)
+        report(pass, function, shim, "this library's loader", "name");
+}
+
 void clashes_decorate(struct pass *pass)
 {
     const char *prefix = get_string(pass->model, "prefix"), *name = get_string(pass->model, "name");
-    const char *load = arena_printf(pass->arena, "%s%s_load", prefix, name);
-    const char *has = arena_printf(pass->arena, "%s%s_has", prefix, name);
-    struct table taken = runtime_names(pass->arena), owners = {0};
-    size_t i;
-    json_t *function;
+    const struct reserved reserved = {runtime_names(pass->arena),
+                                      arena_printf(pass->arena, "%s%s_load", prefix, name),
+                                      arena_printf(pass->arena, "%s%s_has", prefix, name)};
+    struct table owners = {0};
+    size_t i, j;
+    json_t *function, *variant;
     json_array_foreach (json_object_get(pass->model, "all_functions"), i, function) {
         const char *shim = get_string(function, "shim");
-        if (table_get(&taken, shim, strlen(shim)))
-            report(pass, function, "the runtime", "prefix");
-        else if (strcmp(shim, load) == 0 || strcmp(shim, has) == 0)
-            report(pass, function, "this library's loader", "name");
+        check_reserved(pass, &reserved, function, shim);
+        json_array_foreach (json_object_get(function, "variants"), j, variant)
+            if (!member_is(variant, "shim", shim))
+                check_reserved(pass, &reserved, function, get_string(variant, "shim"));
         claim_all(pass, &owners, function, strlen(prefix));
     }
 }

@@ -158,7 +158,9 @@ static void add_released(struct versions *versions)
         if (i == 0 || strcmp(at->family, at[-1].family) != 0)
             function = previous = NULL;
         if (*at->suffix) {
-            if (get_flag(function, "current") && get_flag(pass->model, "per_thread_macro"))
+            bool lacks_twin = json_array_size(json_object_get(function, "variants")) == 1;
+            if (lacks_twin && get_flag(function, "current") &&
+                get_flag(pass->model, "per_thread_macro"))
                 add_variant(
                     function, at->symbol,
                     arena_printf(pass->arena, "%s%s", get_string(function, "name"), at->suffix),
