@@ -9,7 +9,7 @@ enum { BENCH_OPERATIONS = 6 };
 /* Tables and queues keep the size of their worst moment, which takes some seconds to come. */
 enum { HEAP_SLACK_PER_THREAD = 512 << 10, HEAP_SLACK = 4 << 20 };
 enum { CLIENT_SIZE = 800 }; /* with its pressure handler, and malloc's headers */
-enum { LINKER_LEAK = 14000 };
+enum { LINKER_LEAK = 14000, SIMULATED_USER_OBJECT_SIZE = 100 };
 
 struct round this_round;
 atomic_bool round_is_over;
@@ -211,6 +211,15 @@ static long long heap_unexplained(void)
     return (long long)heap_in_use() - (long long)clients_opened() * CLIENT_SIZE - leaked;
 }
 
+/* The driver never releases the user objects of an exec that died with its context. The simulator
+ * keeps them in a table that doubles, so no round can be charged for them. */
+static long long room_for_user_objects(void)
+{
+    cushim_sim_counts counts = {0};
+    EXPECT(!sim || sim->count(CUSHIM_SIM_USER_OBJECT, &counts) == 0);
+    return (long long)counts.live * 2 * SIMULATED_USER_OBJECT_SIZE;
+}
+
 static void torture(uint64_t seconds, unsigned threads)
 {
     /* A slow GPU gets through few rounds, and two are enough to compare the heap. */
@@ -237,7 +246,8 @@ static void torture(uint64_t seconds, unsigned threads)
            growth / 1024);
     if (!heap_in_use())
         puts("skipped the heap's growth: this C library does not tell its size");
-    EXPECT(growth < HEAP_SLACK + (long long)threads * HEAP_SLACK_PER_THREAD);
+    long long slack = HEAP_SLACK + (long long)threads * HEAP_SLACK_PER_THREAD;
+    EXPECT(growth < slack + room_for_user_objects());
 }
 
 static bool parse(const char *text, uint64_t *value)
