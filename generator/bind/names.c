@@ -63,6 +63,17 @@ static bool add_token_user(struct pass *pass, json_t *function)
     return false;
 }
 
+/* A shim that does more than jump has a variable of that type. */
+static void check_result_is_visible(struct pass *pass, const json_t *function)
+{
+    const char *type = get_string(json_object_get(function, "result"), "spelling");
+    if (!pass_find_parameter(function, type))
+        return;
+    pass_error(pass, NULL, "a parameter of %s hides its result's type %s",
+               get_string(function, "name"), type);
+    diag_mend(pass->diag, "rename it in the header, or \"exclude\" that function");
+}
+
 static void name_shims(struct pass *pass, json_t *function)
 {
     const json_t *create = json_object_get(function, "create");
@@ -86,6 +97,8 @@ static void name_shims(struct pass *pass, json_t *function)
     if (count > 1 || (get_flag(function, "unregister") && get_flag(function, "work")))
         pass_error(pass, NULL, "the spec gives %s two roles that one shim cannot combine",
                    get_string(function, "name"));
+    if (count > 0 || closure || get_flag(function, "work"))
+        check_result_is_visible(pass, function);
     set_string(function, "public_name", get_string(function, "name"));
     set_flag(function, "explains_refusal",
              get_flag(function, "returns_status") && !get_flag(function, "if_missing_given"));

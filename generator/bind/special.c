@@ -13,6 +13,16 @@ static const json_t *code_type(struct pass *pass)
     return json_object_get(holder, "type");
 }
 
+/* Whether a macro gives the enumerator's name another meaning. */
+static bool is_hidden(const struct pass *pass, const json_t *value)
+{
+    const json_t *macro =
+        get_named(json_object_get(pass->model, "constants"), get_string(value, "name"));
+    return macro &&
+           (!json_equal(json_object_get(macro, "value"), json_object_get(value, "value")) ||
+            member_is(json_object_get(macro, "type"), "kind", "pointer"));
+}
+
 /* Each value once, under its first name. */
 static void list_codes(struct pass *pass)
 {
@@ -22,6 +32,8 @@ static void list_codes(struct pass *pass)
     json_object_set(pass->model, "codes", json_array());
     json_array_foreach (json_object_get(tag ? pass_find_enum(pass, tag) : NULL, "values"), i,
                         value) {
+        if (is_hidden(pass, value))
+            continue;
         const char *key = arena_printf(pass->arena, "%lld", get_integer(value, "value"));
         if (!get_flag(seen, key))
             append_to(pass->model, "codes", value);
