@@ -16,11 +16,9 @@ static const json_t *code_type(struct pass *pass)
 /* Whether a macro gives the enumerator's name another meaning. */
 static bool is_hidden(const struct pass *pass, const json_t *value)
 {
-    const json_t *macro =
-        get_named(json_object_get(pass->model, "constants"), get_string(value, "name"));
-    return macro &&
-           (!json_equal(json_object_get(macro, "value"), json_object_get(value, "value")) ||
-            member_is(json_object_get(macro, "type"), "kind", "pointer"));
+    const json_t *meant = pass_find_constant(pass, get_string(value, "name"));
+    return !json_equal(json_object_get(meant, "value"), json_object_get(value, "value")) ||
+           member_is(json_object_get(meant, "type"), "kind", "pointer");
 }
 
 /* Each value once, under its first name. */
