@@ -15,16 +15,10 @@ BEFORE_EACH
     OK(cushim_cuCtxPopCurrent(NULL));
 }
 
-static void *reset(void *unused)
-{
-    OK(cushim_cuDevicePrimaryCtxReset(0));
-    return unused;
-}
-
 static void begin_reset(void)
 {
     OK(cushim_cuCtxSetCurrent(scene.context));
-    resetter = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, reset, NULL);
+    resetter = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, only_reset_primary, NULL);
 }
 
 static void expect_it_keeps(CUgraph graph, cushim_ref ref)

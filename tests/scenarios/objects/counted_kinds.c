@@ -130,12 +130,6 @@ static CUdeviceptr import(CUipcMemHandle handle, cushim_ref *ref)
     return memory;
 }
 
-static void *reset_primary_context(void *unused)
-{
-    OK(cushim_cuDevicePrimaryCtxReset(0));
-    return unused;
-}
-
 static void import_across_a_reset(CUipcMemHandle first)
 {
     allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
@@ -143,7 +137,7 @@ static void import_across_a_reset(CUipcMemHandle first)
     cushim_allocation found;
     CUdeviceptr dead = import(first, &ref);
     pthread_t resetter =
-        start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, reset_primary_context, NULL);
+        start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, only_reset_primary, NULL);
     use_primary_context();
     EXPECT_EQ(import(handles.shared, &ref), dead);
     OK(cushim_find_allocation(dead + SHARED_SIZE - 1, &found));
@@ -159,7 +153,7 @@ static void close_across_a_reset(void)
     CUdeviceptr dead = import(handles.shared, &ref);
     OK(cushim_disown(ref));
     pthread_t resetter =
-        start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, reset_primary_context, NULL);
+        start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, only_reset_primary, NULL);
     use_primary_context();
     EXPECT_EQ(import(handles.shared, &ref), dead);
     OK(cushim_cuIpcCloseMemHandle(dead));

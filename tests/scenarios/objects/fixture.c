@@ -155,6 +155,12 @@ void *flush_fully(void *unused)
     return unused;
 }
 
+void *only_reset_primary(void *unused)
+{
+    OK(cushim_cuDevicePrimaryCtxReset(0));
+    return unused;
+}
+
 void *attach_and_detach(void *context)
 {
     OK(cushim_cuCtxPushCurrent(context));

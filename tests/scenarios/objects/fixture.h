@@ -48,6 +48,8 @@ void stall_stream(struct gate *gate, CUstream stream);
 
 /* For START_BLOCKED: a flush with no time limit, which must succeed. */
 void *flush_fully(void *unused);
+/* For start_held: a reset that leaves the primary context inactive. */
+void *only_reset_primary(void *unused);
 /* For start_held: a detach that ends nothing. */
 void *attach_and_detach(void *context);
 

@@ -150,12 +150,6 @@ TEST(a_callback_does_not_deadlock_with_a_release_that_fails, .repeat = LENGTH(wa
 static CUcontext bystander;
 static pthread_t resetter;
 
-static void *reset_apart(void *unused)
-{
-    OK(cushim_cuDevicePrimaryCtxReset(0));
-    return unused;
-}
-
 static void *create_stream_in_primary(void *ref)
 {
     use_primary_context();
@@ -179,7 +173,7 @@ TEST(a_callback_may_outlast_the_context_of_the_create_that_it_interrupts)
     int creating = sim->hold("cuStreamCreate", 1, CUSHIM_SIM_AFTER);
     pthread_t creator = start_thread(create_stream_in_primary, &ref);
     await_held(creating);
-    resetter = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, reset_apart, NULL);
+    resetter = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, only_reset_primary, NULL);
     CUstream successor = create_stream(NULL);
 
     on_next_line = work_elsewhere_until_the_reset_returns;

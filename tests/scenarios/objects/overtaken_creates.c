@@ -19,12 +19,6 @@ static void *destroy(void *unused)
     return unused;
 }
 
-static void *reset(void *unused)
-{
-    OK(cushim_cuDevicePrimaryCtxReset(0));
-    return unused;
-}
-
 static void *reset_unseen(void *unused)
 {
     OK(RAW(cuDevicePrimaryCtxReset)(0));
@@ -35,7 +29,7 @@ static const struct {
     const char *call;
     void *(*run)(void *);
 } ends[] = {{"cuCtxDestroy", destroy},
-            {"cuDevicePrimaryCtxReset", reset},
+            {"cuDevicePrimaryCtxReset", only_reset_primary},
             {"cuDevicePrimaryCtxReset", reset_unseen}};
 
 TEST(the_living_object_keeps_its_record, .repeat = 4 * LENGTH(ends))
@@ -129,7 +123,7 @@ TEST(the_end_waits_while_a_new_stream_is_asked_for_its_id)
     need_simulator("holds a thread inside the driver");
     doomed = use_primary_context();
     pthread_t creator = start_held("cuStreamGetId", CUSHIM_SIM_BEFORE, create_stream_late, NULL);
-    pthread_t ender = START_BLOCKED(reset, NULL);
+    pthread_t ender = START_BLOCKED(only_reset_primary, NULL);
     finish_held(creator);
     join_thread(ender);
     EXPECT_EQ(cushim_release(late_ref), CUSHIM_GONE);

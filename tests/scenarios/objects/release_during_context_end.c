@@ -7,12 +7,6 @@ static void *destroy_context(void *context)
     return NULL;
 }
 
-static void *reset(void *unused)
-{
-    OK(cushim_cuDevicePrimaryCtxReset(0));
-    return unused;
-}
-
 static void *release_last_count(void *unused)
 {
     OK(cushim_cuDevicePrimaryCtxRelease(0));
@@ -23,7 +17,7 @@ static const struct {
     const char *call;
     void *(*run)(void *);
 } teardowns[] = {{"cuCtxDestroy", destroy_context},
-                 {"cuDevicePrimaryCtxReset", reset},
+                 {"cuDevicePrimaryCtxReset", only_reset_primary},
                  {"cuDevicePrimaryCtxRelease", release_last_count}};
 
 static CUcontext make_context_with_stream(size_t teardown, cushim_ref *stream)
@@ -43,7 +37,7 @@ static CUcontext make_context_with_stream(size_t teardown, cushim_ref *stream)
 static void finish_teardown(size_t teardown, pthread_t thread)
 {
     join_thread(thread);
-    if (teardowns[teardown].run == reset)
+    if (teardowns[teardown].run == only_reset_primary)
         OK(RAW(cuDevicePrimaryCtxRelease)(0));
     expect_nothing_left();
 }
@@ -133,7 +127,8 @@ TEST(so_does_what_it_is_given_after_a_scope_has_noticed_the_end)
     cushim_ref stream, data = cushim_own(NULL, count_drop, &drops);
     cushim_scope scope;
     make_context_with_stream(1, &stream);
-    pthread_t ender = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, reset, NULL);
+    pthread_t ender =
+        start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_AFTER, only_reset_primary, NULL);
     EXPECT_EQ(cushim_enter(stream, 0, &scope), CUSHIM_GONE);
     OK(cushim_depend(stream, data));
     OK(cushim_release(data));
@@ -152,7 +147,8 @@ TEST(a_ref_is_gone_after_the_end_while_another_teardown_goes_on)
     cushim_scope scope;
     OK(cushim_cuCtxSetCurrent(make_context_with_stream(2, &stream)));
     CUdeviceptr memory = allocate(256, NULL);
-    pthread_t other = start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_BEFORE, reset, NULL);
+    pthread_t other =
+        start_held("cuDevicePrimaryCtxReset", CUSHIM_SIM_BEFORE, only_reset_primary, NULL);
     OK(cushim_enter(stream, CUSHIM_HOLD_ONLY, &scope));
     cushim_leave(&scope);
     release_last_count(NULL);
