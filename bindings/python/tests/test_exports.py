@@ -149,6 +149,14 @@ def test_other_objects_have_no_such_attributes(context, stream, memory):
         assert not hasattr(other, "__cuda_stream__")
 
 
+def test_numpy_refuses_a_view_of_device_memory(context, numpy):
+    with pytest.raises(TypeError, match="copy it with cuMemcpyDtoH"):
+        numpy.asarray(ok(cu.cuMemAlloc_owned(8)).view())
+    view = pinned().view()
+    assert numpy.shares_memory(view.__array__(), view)
+    assert not numpy.shares_memory(view.__array__(copy=True), view)
+
+
 def test_released_memory_exports_nothing(context):
     with pinned() as memory:
         view = memory.view()

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from numbers import Integral
 from typing import Any, SupportsIndex, final
 
@@ -172,6 +173,12 @@ class View:
         if self._device[0] == _CUDA:
             raise AttributeError("the host cannot use device memory")
         return self._interface(self._share.describe()[0])
+
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> Any:
+        """Without this, NumPy would take a view of device memory for one object."""
+        if self._device[0] == _CUDA:
+            raise TypeError("the host cannot use device memory; copy it with cuMemcpyDtoH")
+        return import_module("numpy").asarray(self, dtype, **({"copy": copy} if copy else {}))
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
