@@ -3125,7 +3125,7 @@ static struct type type_list_of_CUmemcpyAttributes = {
 
 static const struct field fields_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1[] = {
     {"count", &type_uint64, .offset = 0},
-    {"dsts", &type_list_of_CUdeviceptr, .offset = 8, .length = -1},
+    {"dsts", &type_list_of_CUdeviceptr, .offset = 8, .length = -1, .manner = MANNER_PAIRED},
     {"srcs", &type_list_of_CUdeviceptr, .offset = 16, .length = -2},
     {"sizes", &type_list_of_uint64, .offset = 24, .length = -3},
     {"attrs", &type_list_of_CUmemcpyAttributes, .offset = 32, .length = 2, .manner =

@@ -64,19 +64,40 @@ static void apply_rule(struct python *python, json_t *fields, size_t index, cons
     json_object_del(field, "rule");
 }
 
-/* From the section's "fields". */
-static void apply_manner(struct python *python, json_t *field, const char *owner)
+static bool is_counted_list(const json_t *field)
 {
-    const char *key = NULL, *place = arena_printf(python->pass->arena, "%s.%s", owner,
-                                                  get_string(field, "c_name"));
+    return python_is(json_object_get(field, "type"), "list") && get_flag(field, "length");
+}
+
+/* A record has one pair at most: two neighbouring lists with the same length. */
+static bool add_pair(json_t *row, size_t index)
+{
+    const json_t *fields = json_object_get(row, "fields");
+    json_t *first = json_array_get(fields, index), *second = json_array_get(fields, index + 1);
+    if (get_flag(row, "is_paired") || !is_counted_list(first) || !is_counted_list(second) ||
+        get_integer(first, "length") != get_integer(second, "length") + 1)
+        return false;
+    json_object_set_new(row, "pair", json_pack("[OO]", first, second));
+    set_flag(row, "is_paired", true);
+    return true;
+}
+
+/* From the section's "fields". */
+static void apply_manner(struct python *python, json_t *row, size_t index)
+{
+    json_t *field = json_array_get(json_object_get(row, "fields"), index);
+    const char *key = NULL,
+               *place = arena_printf(python->pass->arena, "%s.%s", get_string(row, "id"),
+                                     get_string(field, "c_name"));
     json_t *manner =
         python_best_match(python, json_object_get(python->section, "fields"), place, &key);
     const json_t *type = json_object_get(field, "type");
     if (!manner)
         return;
-    bool fits = member_is(manner, "is", "text") ? python_is(type, "bytes")
-                : member_is(manner, "is", "counted")
-                    ? python_is(type, "list") && get_flag(field, "length")
+    bool fits = member_is(manner, "is", "text")      ? python_is(type, "bytes")
+                : member_is(manner, "is", "counted") ? is_counted_list(field)
+                : member_is(manner, "is", "paired")
+                    ? add_pair(row, index)
                     : python_is(type, "int") || python_is(type, "record");
     if (!fits)
         pass_error(python->pass, manner, "%s cannot be \"%s\"", place, get_string(manner, "is"));
@@ -137,9 +158,9 @@ void python_add_fields(struct python *python, json_t *row, const json_t *record)
     json_t *fields = json_object_get(row, "fields");
     set_integer(row, "count", (json_int_t)json_array_size(fields));
     add_inner_fields(python, row);
-    for (size_t i = 0; i < json_array_size(fields); i++) {
+    for (size_t i = 0; i < json_array_size(fields); i++)
         apply_rule(python, fields, i, get_string(row, "id"));
+    for (size_t i = 0; i < json_array_size(fields); i++)
         if (!get_flag(json_array_get(fields, i), "is_inner"))
-            apply_manner(python, json_array_get(fields, i), get_string(row, "id"));
-    }
+            apply_manner(python, row, i);
 }

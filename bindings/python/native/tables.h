@@ -79,6 +79,7 @@ enum manner {
     MANNER_TEXT,    /* bytes that are read up to the first null */
     MANNER_COUNTED, /* a list that sets its length's field when it is assigned */
     MANNER_ONE,     /* an integer, or a struct of them, that starts as 1 */
+    MANNER_PAIRED,  /* a list that a method sets together with the next field and their length */
 };
 
 struct field {

@@ -355,7 +355,7 @@ def test_classes_have_the_same_sizes_and_first_bytes(ours, theirs):
 
 
 # cuda-bindings has the first read-only. See "Differences" in docs/python.md for the others.
-UNLIKE_FIELDS = {"bytes", "dstActBytes", "nextResource", "set_dsts_srcs"}
+UNLIKE_FIELDS = {"bytes", "dstActBytes", "nextResource"}
 
 
 def sample_for(name, value):

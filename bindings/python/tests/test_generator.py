@@ -114,6 +114,7 @@ def test_a_wrong_entry_for_help_or_raising_is_an_error(generate, section, messag
     [
         ({"fields": {"chain.from": {"is": "text"}}}, 'chain.from cannot be "text"'),
         ({"fields": {"chain.next": {"is": "counted"}}}, 'chain.next cannot be "counted"'),
+        ({"fields": {"chain.next": {"is": "paired"}}}, 'chain.next cannot be "paired"'),
         ({"fields": {"chain.form": {"is": "one"}}}, 'no field matches "chain.form"'),
         ({"aliases": {"toy_name": "string"}}, "a class, an integer or an address"),
         ({"types": {"toy": {"base": "CUstream"}}}, 'needs "driver_module"'),

@@ -220,6 +220,17 @@ def test_threads_may_share_a_record():
     together(4, churn)
 
 
+def test_paired_lists_are_set_together_or_not_at_all():
+    batch = cu.CUgraphNodeParams().memcpyBatch
+    batch.set_dsts_srcs([1, 2, 3], srcs=[4, 5, 6])
+    with pytest.raises(ValueError, match="same length, and have 1 and 2"):
+        batch.set_dsts_srcs([7], [8, 9])
+    with pytest.raises(TypeError, match=r"\.srcs: item 1"):
+        batch.set_dsts_srcs([7, 8], [9, "ten"])
+    gc.collect()
+    assert (batch.count, [int(each) for each in batch.dsts + batch.srcs]) == (3, [1, 2, 3, 4, 5, 6])
+
+
 def test_a_result_that_is_still_in_use_is_not_filled_again(context):
     whole = cu.cuMemAlloc(8)
     first = int(whole[1])

@@ -138,35 +138,54 @@ static bool store_value(struct record *record, char *at, struct type *type,
     return done;
 }
 
-static bool store_list(struct record *record, char *at, const struct field *field, PyObject *value)
+static struct record *new_list(const struct field *field, PyObject *value, Py_ssize_t *count)
 {
     struct type *element = field->type->element;
+    PyObject *items = list_items(element, value);
+    if (!items)
+        return NULL;
+    *count = PyTuple_GET_SIZE(items);
+    struct record *array = record_new(element, (size_t)*count);
+    for (Py_ssize_t i = 0; array && i < *count; i++) {
+        if (!store_value(array, array->data + i * element->size, element, NULL,
+                         PyTuple_GET_ITEM(items, i))) {
+            error_at("item %zd", i);
+            Py_CLEAR(array);
+        }
+    }
+    Py_DECREF(items);
+    return array;
+}
+
+static bool pin_list(struct record *record, const struct field *field, struct record *array,
+                     Py_ssize_t count)
+{
+    struct pin pin = {
+        .field = field, .stored = count ? (uintptr_t)array->data : 0, .length = count};
+    return pin_store(record, record->data + field->offset, pin, (PyObject *)array);
+}
+
+static void store_length(struct record *record, const struct field *list, Py_ssize_t count)
+{
+    const struct field *length = list + list->length;
+    memcpy(record->data + length->offset, &count, length->type->size);
+}
+
+static bool store_list(struct record *record, char *at, const struct field *field, PyObject *value)
+{
+    const struct type *element = field->type->element;
     /* An array of plain numbers may be given by its address. */
     if (PyLong_Check(value) && (element->kind == KIND_INT || element->kind == KIND_ADDRESS)) {
         struct pin pin = {.field = field};
         return integer_to_c(sizeof pin.stored, false, value, &pin.stored) &&
                pin_store(record, at, pin, NULL);
     }
-    PyObject *items = list_items(element, value);
-    if (!items)
-        return false;
-    Py_ssize_t count = PyTuple_GET_SIZE(items);
-    struct record *array = record_new(element, (size_t)count);
-    bool done = array != NULL;
-    for (Py_ssize_t i = 0; done && i < count; i++)
-        done = store_value(array, array->data + i * element->size, element, NULL,
-                           PyTuple_GET_ITEM(items, i)) ||
-               error_at("item %zd", i);
-    if (done) {
-        struct pin pin = {
-            .field = field, .stored = count ? (uintptr_t)array->data : 0, .length = count};
-        done = pin_store(record, at, pin, (PyObject *)array);
-    }
-    const struct field *length = field + field->length;
+    Py_ssize_t count = 0;
+    struct record *array = new_list(field, value, &count);
+    bool done = array && pin_list(record, field, array, count);
     if (done && field->manner == MANNER_COUNTED)
-        memcpy(record->data + length->offset, &count, length->type->size);
+        store_length(record, field, count);
     Py_XDECREF(array);
-    Py_DECREF(items);
     return done;
 }
 
@@ -211,4 +230,59 @@ PyGetSetDef *field_accessors(const struct type *type)
         accessors[i] = (PyGetSetDef){field->name, field_get, field_set, NULL, (void *)field};
     }
     return accessors;
+}
+
+static const struct field *find_pair(const struct type *type)
+{
+    for (uint32_t i = 0; i < type->count; i++)
+        if (type->fields[i].manner == MANNER_PAIRED)
+            return &type->fields[i];
+    return NULL;
+}
+
+static PyObject *set_pair(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    struct record *record = (struct record *)self, *arrays[2] = {0};
+    const struct field *pair = find_pair(record->type);
+    if (!pair) /* see has_field */
+        return PyErr_Format(PyExc_AttributeError, "%s has no such fields", record->type->name);
+    char *names[] = {(char *)pair[0].name, (char *)pair[1].name, NULL};
+    PyObject *values[2];
+    Py_ssize_t counts[2] = {0};
+    bool done =
+        PyArg_ParseTupleAndKeywords(arguments, keywords, "OO", names, &values[0], &values[1]);
+    for (size_t i = 0; done && i < 2; i++) {
+        arrays[i] = new_list(&pair[i], values[i], &counts[i]);
+        done = arrays[i] || error_at("%s.%s", short_name(record->type), names[i]);
+    }
+    if (done && counts[0] != counts[1]) {
+        PyErr_Format(PyExc_ValueError, "%s and %s must have the same length, and have %zd and %zd",
+                     names[0], names[1], counts[0], counts[1]);
+        done = false;
+    }
+    for (size_t i = 0; done && i < 2; i++)
+        done = pin_list(record, &pair[i], arrays[i], counts[i]);
+    if (done)
+        store_length(record, pair, counts[0]);
+    Py_XDECREF(arrays[0]);
+    Py_XDECREF(arrays[1]);
+    return done ? Py_NewRef(Py_None) : NULL;
+}
+
+bool field_methods(const struct type *type, PyMethodDef **methods)
+{
+    const struct field *pair = find_pair(type);
+    if (!pair)
+        return true;
+    /* The method, the end of the table, then the method's name. */
+    size_t room = sizeof "set__" + strlen(pair[0].name) + strlen(pair[1].name);
+    *methods = PyMem_RawCalloc(1, 2 * sizeof **methods + room);
+    if (!*methods)
+        return PyErr_NoMemory();
+    char *name = (char *)(*methods + 2);
+    PyOS_snprintf(name, room, "set_%s_%s", pair[0].name, pair[1].name);
+    **methods =
+        (PyMethodDef){name, (PyCFunction)(any_function)set_pair, METH_VARARGS | METH_KEYWORDS,
+                      "Sets both lists, and the field that counts their items."};
+    return true;
 }

@@ -39,8 +39,12 @@ PyTypeObject *record_class_of(struct type *type)
     PyTypeObject *class = atomic_load(&type->made);
     if (class)
         return class;
+    PyMethodDef *methods = NULL;
     PyGetSetDef *accessors = field_accessors(type);
-    return accessors ? lazy_class(type, &record_class, accessors, NULL) : NULL;
+    if (accessors && field_methods(type, &methods))
+        return lazy_class(type, &record_class, accessors, methods);
+    PyMem_RawFree(accessors);
+    return NULL;
 }
 
 struct record *record_new(struct type *type, size_t count)

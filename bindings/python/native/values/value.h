@@ -46,6 +46,8 @@ PyObject *record_set_state(PyObject *self, PyObject *arguments);
 /* field.c */
 
 PyGetSetDef *field_accessors(const struct type *type);
+/* `*methods` stays NULL for a type that has none. */
+bool field_methods(const struct type *type, PyMethodDef **methods);
 PyObject *field_get(PyObject *self, void *closure);
 
 #endif
