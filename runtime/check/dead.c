@@ -145,7 +145,7 @@ void csm_dead_add(struct dead dead)
         dead.kind->role == CUSHIM_ROLE_MEMORY && csm_same_text(dead.destroyer, CSM_CONTEXT_END);
     dead.destroyer = csm_sign(dead.destroyer);
     dead.destroyer_thread = csm_this_thread_id();
-    dead.launches = csm_launch_serials().latest;
+    dead.launches = csm_latest_launch();
     csm_acquire(&yard.lock);
     if (is_late && may_be_a_graphs(&dead)) {
         csm_unlock(&yard.lock);

@@ -23,14 +23,14 @@ struct outline {
     struct outline *next;
     cushim_ref exec;
     uint64_t cleared_at; /* csm_burials() plus 1, or 0 */
-    uint64_t gone_at;    /* the latest launch's serial plus 1, once the exec was found gone */
     struct map nodes;    /* the steps of each: the first in the upper half, the end in the lower */
     size_t count, room;
     struct kept_step *steps;
 };
 
 static struct {
-    csm_lock lock; /* guards the rest, and the outlines; is taken before a shard's */
+    csm_lock
+        lock; /* guards the rest, and the outlines; is taken before a shard's, or the launches' */
     struct table table;
     struct link *only_bucket;
     struct outline *all;
@@ -172,15 +172,13 @@ static void outline_graph(cushim_driver *driver, struct outline *outline, uint64
 }
 
 /* With the lock. */
-static void sweep_outlines(struct serials launches)
+static void sweep_outlines(void)
 {
     for (struct outline **place = &outlines.all, *outline; (outline = *place);) {
         struct cushim_record *record = csm_record_lock(outline->exec);
         if (record)
             csm_record_unlock(record);
-        else if (!outline->gone_at)
-            outline->gone_at = launches.latest + 1;
-        if (!outline->gone_at || launches.oldest < outline->gone_at) {
+        if (record || csm_has_open_launch(outline->exec)) {
             place = &outline->next;
             continue;
         }
@@ -215,7 +213,6 @@ void csm_exec_made(cushim_library *library, cushim_ref exec, uint64_t graph)
         return;
     fresh->exec = exec;
     outline_graph(driver, fresh, graph);
-    struct serials launches = csm_launch_serials();
 
     csm_acquire(&outlines.lock);
     struct outline *known = find_outline(exec);
@@ -228,7 +225,7 @@ void csm_exec_made(cushim_library *library, cushim_ref exec, uint64_t graph)
         csm_table_insert(&outlines.table, &fresh->link, csm_hash(exec), hash_of_outline);
     }
     if (outlines.table.count >= outlines.next_sweep)
-        sweep_outlines(launches);
+        sweep_outlines();
     csm_unlock(&outlines.lock);
 }
 

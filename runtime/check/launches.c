@@ -11,9 +11,14 @@
 
 static struct {
     csm_spinlock lock; /* guards the rest */
-    struct serials serials;
-    uint64_t waits; /* that have begun */
-    struct launch ring[REMEMBERED_LAUNCHES];
+    uint64_t latest;   /* serial */
+    uint64_t waits;    /* that have begun */
+    bool overflowed;
+    /* A ring of the places' numbers, each once. From `first` on come those of the `count` open
+     * launches, oldest first, and then the free ones. So only open launches push one out. */
+    size_t first, count;
+    uint16_t order[REMEMBERED_LAUNCHES];
+    struct launch places[REMEMBERED_LAUNCHES];
     /* The odd size keeps their first bytes from competing for a few lines of the cache. */
     _Alignas(CSM_CACHE_LINE) unsigned char arguments[REMEMBERED_LAUNCHES]
                                                     [ARGUMENT_BYTES + CSM_CACHE_LINE];
@@ -29,46 +34,100 @@ uint64_t csm_graph_launches(void)
 void csm_launches_start(void)
 {
     launches.lock = false;
-    launches.serials.oldest = launches.serials.latest + 1;
-    launches.serials.overflowed = false;
+    launches.count = 0;
+    launches.overflowed = false;
+    for (uint16_t i = 0; i < REMEMBERED_LAUNCHES; i++)
+        launches.order[i] = i;
 }
 
-/* With the lock held. NULL if it is done or forgotten. */
+/* With the lock, like all down to drop_closed. */
+static uint16_t *nth_place(size_t n)
+{
+    return &launches.order[(launches.first + n) % REMEMBERED_LAUNCHES];
+}
+
+static struct launch *nth_open(size_t n)
+{
+    return &launches.places[*nth_place(n)];
+}
+
+static unsigned char *arguments_of(const struct launch *launch)
+{
+    return launches.arguments[launch - launches.places];
+}
+
+static struct launch *newest_up_to(uint64_t serial)
+{
+    size_t n = launches.count;
+    while (n && nth_open(n - 1)->serial > serial)
+        n--;
+    return n ? nth_open(n - 1) : NULL;
+}
+
+/* NULL if it is done or forgotten. */
 static struct launch *open_launch(uint64_t serial)
 {
-    struct launch *launch = &launches.ring[serial % REMEMBERED_LAUNCHES];
-    return launch->serial == serial ? launch : NULL;
+    struct launch *launch = newest_up_to(serial);
+    return launch && launch->serial == serial ? launch : NULL;
 }
 
-struct serials csm_launch_serials(void)
+/* Frees the places of those whose serial has been cleared. */
+static void drop_closed(void)
+{
+    size_t kept = 0;
+    for (size_t n = 0; n < launches.count; n++) {
+        uint16_t place = *nth_place(n);
+        if (!launches.places[place].serial)
+            continue;
+        *nth_place(n) = *nth_place(kept);
+        *nth_place(kept++) = place;
+    }
+    launches.count = kept;
+}
+
+uint64_t csm_latest_launch(void)
 {
     csm_spin_lock(&launches.lock);
-    struct serials serials = launches.serials;
+    uint64_t latest = launches.latest;
     csm_spin_unlock(&launches.lock);
-    return serials;
+    return latest;
 }
 
-bool csm_launch_copy(uint64_t serial, struct launch *copy, unsigned char *arguments)
+bool csm_launches_overflowed(void)
 {
     csm_spin_lock(&launches.lock);
-    const struct launch *launch = open_launch(serial);
+    bool overflowed = launches.overflowed;
+    csm_spin_unlock(&launches.lock);
+    return overflowed;
+}
+
+bool csm_launch_up_to(uint64_t serial, struct launch *copy, unsigned char *arguments)
+{
+    csm_spin_lock(&launches.lock);
+    const struct launch *launch = newest_up_to(serial);
     if (launch)
         *copy = *launch;
     if (launch && launch->signature && arguments)
-        memcpy(arguments, launches.arguments[serial % REMEMBERED_LAUNCHES],
-               launch->signature->size);
+        memcpy(arguments, arguments_of(launch), launch->signature->size);
     csm_spin_unlock(&launches.lock);
     return launch != NULL;
+}
+
+bool csm_has_open_launch(cushim_ref exec)
+{
+    bool found = false;
+    csm_spin_lock(&launches.lock);
+    for (size_t n = 0; n < launches.count && !found; n++)
+        found = nth_open(n)->exec == exec;
+    csm_spin_unlock(&launches.lock);
+    return found;
 }
 
 void csm_launches_lose_stream(uint64_t stream)
 {
     csm_spin_lock(&launches.lock);
-    for (uint64_t serial = launches.serials.oldest; serial <= launches.serials.latest; serial++) {
-        struct launch *launch = open_launch(serial);
-        if (launch && launch->stream == stream)
-            launch->stream_destroyed = true;
-    }
+    for (size_t n = 0; n < launches.count; n++)
+        nth_open(n)->stream_destroyed |= nth_open(n)->stream == stream;
     csm_spin_unlock(&launches.lock);
 }
 
@@ -77,16 +136,18 @@ static bool is_per_thread(const cushim_driver *driver, uint64_t stream)
     return stream == (uint64_t)driver->values.per_thread_stream;
 }
 
-/* Takes the lock, and returns the oldest place in the ring, with a new serial. */
+/* Takes the lock, and returns a free place or else the oldest launch's, with a new serial. */
 static struct launch *lock_next_launch(void)
 {
-    struct serials *serials = &launches.serials;
     csm_spin_lock(&launches.lock);
-    uint64_t serial = ++serials->latest;
-    if (serial - serials->oldest >= REMEMBERED_LAUNCHES)
-        serials->overflowed |= open_launch(serials->oldest++) != NULL;
-    struct launch *launch = &launches.ring[serial % REMEMBERED_LAUNCHES];
-    launch->serial = serial;
+    if (launches.count < REMEMBERED_LAUNCHES) {
+        launches.count++;
+    } else {
+        launches.first++;
+        launches.overflowed = true;
+    }
+    struct launch *launch = nth_open(launches.count - 1);
+    launch->serial = ++launches.latest;
     return launch;
 }
 
@@ -157,8 +218,7 @@ CSM_HOT void cushim_check_launch(cushim_call *call, const cushim_launch *given)
     launch->exec = call->exec;
     if (kernel.signature)
         csm_pack_arguments(driver, kernel.signature, (const void *)given->parameters,
-                           (const void *)given->extra,
-                           launches.arguments[launch->serial % REMEMBERED_LAUNCHES]);
+                           (const void *)given->extra, arguments_of(launch));
     call->launch = launch->serial;
     csm_spin_unlock(&launches.lock);
     call->stream = stream;
@@ -170,6 +230,7 @@ void csm_launch_close(uint64_t serial)
     struct launch *launch = open_launch(serial);
     if (launch)
         launch->serial = 0;
+    drop_closed();
     csm_spin_unlock(&launches.lock);
 }
 
@@ -190,7 +251,7 @@ void cushim_check_wait(cushim_call *call, cushim_stream stream, uint64_t context
     call->stream = stream.given ? csm_stream_handle(driver, stream) : 0;
     call->context = context;
     csm_spin_lock(&launches.lock);
-    if (launches.serials.oldest <= launches.serials.latest)
+    if (launches.count)
         call->wait = ++launches.waits;
     csm_spin_unlock(&launches.lock);
 }
@@ -204,11 +265,10 @@ void csm_wait_end(const cushim_call *call)
         return;
     uint32_t stream_thread = is_per_thread(driver, call->stream) ? csm_this_thread_id() : 0;
 
-    struct serials *serials = &launches.serials;
     csm_spin_lock(&launches.lock);
-    for (uint64_t serial = serials->oldest; serial <= serials->latest; serial++) {
-        struct launch *launch = open_launch(serial);
-        if (!launch || !launch->first_wait || launch->first_wait > call->wait)
+    for (size_t n = 0; n < launches.count; n++) {
+        struct launch *launch = nth_open(n);
+        if (!launch->first_wait || launch->first_wait > call->wait)
             continue;
         bool in_context = !by_context || launch->context_id == id || launch->primary_id == id;
         bool in_stream = launch->stream == call->stream && launch->stream_thread == stream_thread &&
@@ -216,7 +276,6 @@ void csm_wait_end(const cushim_call *call)
         if (in_context && (in_stream || !call->stream))
             launch->serial = 0;
     }
-    while (serials->oldest <= serials->latest && !open_launch(serials->oldest))
-        serials->oldest++;
+    drop_closed();
     csm_spin_unlock(&launches.lock);
 }

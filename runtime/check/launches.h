@@ -35,16 +35,14 @@ static inline bool csm_has_shape(const uint32_t *grid, const uint32_t *block)
     return grid[0] | grid[1] | grid[2] | block[0] | block[1] | block[2];
 }
 
-/* Serials count from 1. None outside this range is both open and remembered. */
-struct serials {
-    uint64_t oldest, latest;
-    bool overflowed; /* an open launch has had to make room */
-};
-
 void csm_launches_start(void);
-struct serials csm_launch_serials(void);
-/* False if it is done or forgotten. `arguments` is NULL, or has room for ARGUMENT_BYTES. */
-bool csm_launch_copy(uint64_t serial, struct launch *copy, unsigned char *arguments);
+/* Its serial. They count from 1. */
+uint64_t csm_latest_launch(void);
+/* Whether an open launch has ever had to make room. */
+bool csm_launches_overflowed(void);
+/* The newest open one with at most this serial. `arguments` is NULL, or has ARGUMENT_BYTES. */
+bool csm_launch_up_to(uint64_t serial, struct launch *copy, unsigned char *arguments);
+bool csm_has_open_launch(cushim_ref exec);
 /* A wait for the next stream at this address proves nothing about this one's launches. */
 void csm_launches_lose_stream(uint64_t stream);
 

@@ -74,7 +74,7 @@ static void say_launch(struct message *message, uint64_t serial, bool is_prime, 
     struct launch copy;
     const struct launch *launch = &copy;
     unsigned char arguments[ARGUMENT_BYTES];
-    if (!csm_launch_copy(serial, &copy, arguments))
+    if (!csm_launch_up_to(serial, &copy, arguments) || copy.serial != serial)
         return;
     csm_say(message, "\n  %s", launch->call);
     csm_say_kernel(message, launch->signature, launch->grid, launch->block);
@@ -115,35 +115,32 @@ static bool belongs(const struct launch *launch, const struct group *group)
 }
 
 /* Returns how many launches it has. */
-static uint64_t say_group(struct message *message, struct serials serials, struct group group)
+static uint64_t say_group(struct message *message, struct group group)
 {
     uint64_t count = 0, shown = 0;
     cushim_ref listed = 0;
-    struct launch launch;
-    for (uint64_t serial = serials.latest; serial >= serials.oldest; serial--) {
-        if (!csm_launch_copy(serial, &launch, NULL) || !belongs(&launch, &group))
+    for (struct launch launch = {.serial = UINT64_MAX};
+         csm_launch_up_to(launch.serial - 1, &launch, NULL);) {
+        if (!belongs(&launch, &group))
             continue;
         if (++count == 1)
             csm_say(message, "\n%s, newest first:", group.heading);
         if (shown == group.shown || !csm_has_room(message))
             continue;
         shown++;
-        say_launch(message, serial, !csm_has_other_suspects(serial), &listed);
+        say_launch(message, launch.serial, !csm_has_other_suspects(launch.serial), &listed);
     }
     if (count > shown)
-        csm_say(message, "\n  and %s%" PRIu64 " earlier", serials.overflowed ? "at least " : "",
-                count - shown);
+        csm_say(message, "\n  and %s%" PRIu64 " earlier",
+                csm_launches_overflowed() ? "at least " : "", count - shown);
     return count;
 }
 
 bool csm_has_other_suspects(uint64_t serial)
 {
-    struct serials serials = csm_launch_serials();
     struct launch launch;
-    for (uint64_t other = serials.oldest; other <= serials.latest; other++)
-        if (other != serial && csm_launch_copy(other, &launch, NULL))
-            return true;
-    return false;
+    return csm_launch_up_to(UINT64_MAX, &launch, NULL) &&
+           (launch.serial != serial || csm_launch_up_to(serial - 1, &launch, NULL));
 }
 
 void csm_say_suspects(struct message *message, uint64_t waited_for, const uint64_t *context_id)
@@ -151,17 +148,15 @@ void csm_say_suspects(struct message *message, uint64_t waited_for, const uint64
     if (waited_for)
         say_launch(message, waited_for, true, &(cushim_ref){0});
 
-    struct serials serials = csm_launch_serials();
     const char *heading = waited_for ? "Other launches were running too"
                                      : "Launches since the last successful synchronisation";
-    uint64_t count = say_group(message, serials,
-                               (struct group){heading, SHOWN_HERE, waited_for, context_id, true});
-    count += say_group(message, serials,
-                       (struct group){"Launches in other contexts", SHOWN_ELSEWHERE, waited_for,
-                                      context_id, false});
+    uint64_t count =
+        say_group(message, (struct group){heading, SHOWN_HERE, waited_for, context_id, true});
+    count += say_group(message, (struct group){"Launches in other contexts", SHOWN_ELSEWHERE,
+                                               waited_for, context_id, false});
     if (count || waited_for)
         return;
-    if (serials.overflowed)
+    if (csm_launches_overflowed())
         csm_say(message,
                 "\nNone of the latest %d launches through cushim is outstanding, so it was an "
                 "earlier one, or other code launched it.",

@@ -106,6 +106,39 @@ TEST(a_fault_in_an_unrelated_call_lists_the_launches_since_the_last_wait)
     EXPECT_EQ(report_count(), 1);
 }
 
+TEST(launches_that_are_done_push_no_suspect_out)
+{
+    static struct gate gate;
+    CUstream slow;
+    set_up("1");
+    OK(cushim_cuStreamCreate(&slow, CU_STREAM_NON_BLOCKING));
+    launch_fill(1); /* loading a kernel would wait for the gate */
+    OK(launch_poke(memory));
+    OK(cushim_cuCtxSynchronize());
+    gate_close(&gate, slow);
+    OK(cushim_cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, slow, (void *[]){&(CUdeviceptr){8}}, NULL));
+    for (int i = 0; i < 600; i++) {
+        launch_fill(1);
+        OK(cushim_cuStreamSynchronize(stream));
+    }
+    gate_open(&gate);
+    EXPECT_EQ(cushim_cuStreamSynchronize(slow), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("newest first:\n  cuLaunchKernel of poke");
+    expect_no_text("of fill");
+}
+
+TEST(of_too_many_suspects_the_newest_are_kept)
+{
+    set_up("1");
+    for (unsigned blocks = 1; blocks <= 300; blocks++)
+        launch_fill(blocks);
+    OK(launch_poke(8));
+    EXPECT_EQ(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("newest first:\n  cuLaunchKernel of poke");
+    expect_text("grid (294, 1, 1)");
+    expect_text("and at least 248 earlier");
+}
+
 /* As on a driver before 12.3. */
 TEST(a_launch_is_blamed_though_its_kernel_cannot_be_described, .repeat = 2)
 {
