@@ -93,12 +93,14 @@ CSM_AT_UNLOAD(at_unload)
 static void context_ended(struct context *context)
 {
     csm_streams_forget_context(context);
+    csm_sweeps_in_progress++;
     csm_ends_in_progress--;
     csm_marks_prune(NULL, context);
     for (int i = 0; i < CONTEXT_LANES; i++)
         csm_lane_wake(&context->lanes[i]);
     csm_code_edition++; /* the functions of libraries have gone too */
     csm_records_sweep(context);
+    csm_sweeps_in_progress--;
     csm_captures_forget_context(context);
     csm_context_wake_waiting(context);
     csm_closures_sweep(context);

@@ -61,6 +61,9 @@ struct dead {
 /* Grows whenever any memory ends, or an object that may have had parts. */
 uint64_t csm_burials(void);
 
+/* Contexts that have ended, and whose children are being buried. */
+extern atomic_uint csm_sweeps_in_progress;
+
 void csm_dead_start(void);
 CSM_COLD void csm_dead_add(struct dead dead);
 CSM_COLD void csm_dead_add_record(const struct cushim_record *record, const char *destroyer,

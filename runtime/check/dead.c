@@ -2,7 +2,11 @@
  * an interior one takes a scan. A table finds either by value, and has one entry for each key.
  *
  * Nearly every question is about something that lives, so two tallies answer it without the lock:
- * of the graves by their values' hashes, and of those of addresses by the zones that they touch. */
+ * of the graves by their values' hashes, and of those of addresses by the zones that they touch.
+ *
+ * A context's children are buried late, after the driver has freed them. By then a value may have
+ * been handed out again. A create leaves a record, which outranks the grave; a loan and a graph's
+ * allocation leave none, so they are remembered here, and keep the grave from being made. */
 #include "launches.h"
 
 #include "../base/hooks.h"
@@ -11,7 +15,7 @@
 
 #include <inttypes.h>
 
-enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384, GRAPH_RANGES = 64 };
+enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384, GRAPH_RANGES = 64, LOAN_BITS = 12 };
 enum { VALUE_TALLY_BITS = 16, ZONE_TALLIES = 8192, ZONE_BITS = 26 };
 
 struct grave {
@@ -32,17 +36,20 @@ static struct {
     struct table table;
     struct link *only_bucket;
     struct ring addresses, handles;
-    /* The latest that graphs were given. A context's memory is buried too late to make way. */
+    uint32_t lulls;                 /* how often no late burial was found to be due */
+    uint32_t loans[1 << LOAN_BITS]; /* by hash: `lulls` plus 1, at the latest while one was */
     struct graph_range {
         uint64_t address, size;
-    } graph_ranges[GRAPH_RANGES];
-    size_t graph_ranges_used; /* keeps counting */
+    } graph_ranges[GRAPH_RANGES]; /* the latest that graphs were given */
+    size_t graph_ranges_used;     /* keeps counting */
 } yard;
 
 /* Written with the lock held. A forked child keeps its parent's, which only makes it look more. */
 static _Atomic uint32_t value_tallies[1 << VALUE_TALLY_BITS], zone_tallies[ZONE_TALLIES];
 
 static _Atomic uint64_t burials;
+
+atomic_uint csm_sweeps_in_progress;
 
 uint64_t csm_burials(void)
 {
@@ -136,18 +143,38 @@ static bool may_be_a_graphs(const struct dead *dead)
     return false;
 }
 
+/* In this order: a sweep is counted before its context's end ceases to be. */
+static bool are_burials_due(void)
+{
+    return csm_ends_in_progress || csm_sweeps_in_progress;
+}
+
+static uint32_t *loan_of(uint64_t value)
+{
+    return &yard.loans[csm_hash(value) >> (64 - LOAN_BITS)];
+}
+
+/* With the lock. A launch frees only a graph's memory, so any other record there was stale. */
+static bool may_live_again(const struct dead *dead)
+{
+    if (csm_same_text(dead->destroyer, CSM_GRAPH_LAUNCH))
+        return dead->creator && !csm_same_text(dead->creator, CSM_GRAPH_LAUNCH);
+    return csm_same_text(dead->destroyer, CSM_CONTEXT_END) &&
+           (*loan_of(dead->value) == yard.lulls + 1 ||
+            (dead->kind->role == CUSHIM_ROLE_MEMORY && may_be_a_graphs(dead)));
+}
+
 void csm_dead_add(struct dead dead)
 {
     /* Other counts of a handle may be held where cushim cannot see them. */
     if (!dead.value || (dead.kind->counted && !csm_is_ranged(dead.kind)))
         return;
-    bool is_late =
-        dead.kind->role == CUSHIM_ROLE_MEMORY && csm_same_text(dead.destroyer, CSM_CONTEXT_END);
     dead.destroyer = csm_sign(dead.destroyer);
     dead.destroyer_thread = csm_this_thread_id();
     dead.launches = csm_latest_launch();
     csm_acquire(&yard.lock);
-    if (is_late && may_be_a_graphs(&dead)) {
+    yard.lulls += !are_burials_due();
+    if (may_live_again(&dead)) {
         csm_unlock(&yard.lock);
         return;
     }
@@ -212,6 +239,11 @@ void csm_dead_yield_to_graph(const cushim_kind *kind, uint64_t address, uint64_t
 
 void cushim_check_loan(const cushim_kind *kind, uint64_t value)
 {
+    if (are_burials_due()) {
+        csm_acquire(&yard.lock);
+        *loan_of(value) = yard.lulls + 1;
+        csm_unlock(&yard.lock);
+    }
     csm_dead_forget(kind, value, 0);
 }
 

@@ -276,3 +276,24 @@ TEST(even_at_the_address_of_what_died_with_a_context, .repeat = 4)
         finish_held(destroyer);
     run_quietly();
 }
+
+TEST(even_if_a_launch_frees_it_before_that_burial)
+{
+    need_simulator("holds a thread in the driver, and relies on the reuse of an address");
+    CUcontext context;
+    CUdeviceptr old, own;
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    OK(cushim_cuCtxCreate_v2(&context, 0, 0));
+    OK(cushim_cuMemAlloc(&old, 4096));
+    OK(cushim_cuCtxPopCurrent(NULL));
+    pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy_context, context);
+    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cushim_cuMemAllocAsync(&own, 4096, stream));
+    EXPECT_EQ(own, old);
+    capture_poke(own);
+    OK(cushim_cuMemFreeAsync(own, stream));
+    instantiate();
+    run_quietly();
+    finish_held(destroyer);
+    run_quietly();
+}

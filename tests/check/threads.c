@@ -189,3 +189,28 @@ TEST(a_handle_reused_before_its_burial_is_accepted)
     OK(cushim_cuStreamDestroy(reused));
     EXPECT_EQ(report_count(), 0);
 }
+
+TEST(so_is_one_that_was_only_lent)
+{
+    const CUDA_ARRAY3D_DESCRIPTOR shape = {16, 16, 0, CU_AD_FORMAT_FLOAT, 1, 0};
+    CUarray old, unclaimed, level;
+    CUmipmappedArray whole;
+    need_simulator("holds a thread in the driver, and relies on the reuse of a handle");
+    start_checking("1");
+    OK(any_context_create(&doomed, NULL));
+    OK(cushim_cuArray3DCreate(&old, &shape));
+    OK(cushim_cuArray3DCreate(&unclaimed, &shape));
+    OK(cushim_cuCtxPopCurrent(NULL));
+    pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy_doomed, NULL);
+    OK(cushim_cuMipmappedArrayCreate(&whole, &shape, 1));
+    OK(cushim_cuMipmappedArrayGetLevel(&level, whole, 0));
+    EXPECT(level == old || level == unclaimed);
+    finish_held(destroyer);
+
+    CUDA_ARRAY3D_DESCRIPTOR found;
+    OK(cushim_cuArray3DGetDescriptor(&found, level));
+    EXPECT_EQ(report_count(), 0);
+    EXPECT_EQ(cushim_cuArray3DGetDescriptor(&found, level == old ? unclaimed : old),
+              CUDA_ERROR_INVALID_HANDLE);
+    expect_text("destroyed by the end of its context");
+}
