@@ -3463,6 +3463,7 @@ static cushim_driver the_driver = {
         [CUSHIM_OP_SYNCHRONIZE_CONTEXT] = "cuCtxSynchronize",
         [CUSHIM_OP_SYNCHRONIZE_EVENT] = "cuEventSynchronize",
         [CUSHIM_OP_SYNCHRONIZE_STREAM] = "cuStreamSynchronize",
+        [CUSHIM_OP_VALUE_NODE_PARAMETERS] = "cuGraphBatchMemOpNodeGetParams",
     },
     .values = {
         .already_registered = 712,

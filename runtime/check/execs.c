@@ -113,12 +113,15 @@ static struct kept_step kernel_step(cushim_driver *driver, const struct kernel_n
 static struct kept_step memory_step(enum step_type type, const struct node_address *sides,
                                     uint32_t count)
 {
-    uint64_t *addresses = calloc(count, sizeof *addresses);
-    for (uint32_t i = 0; addresses && i < count; i++)
-        if (sides[i].is_on_device || csm_find_holder(NULL, sides[i].address, &(struct view){0}))
-            addresses[i] = sides[i].address;
-    return (struct kept_step){{.type = type, .size = addresses ? count * sizeof *addresses : 0},
-                              (unsigned char *)addresses};
+    uint64_t(*ends)[2] = calloc(count, sizeof *ends);
+    for (uint32_t i = 0; ends && i < count; i++) {
+        if (sides[i].is_on_device || csm_find_holder(NULL, sides[i].first, &(struct view){0})) {
+            ends[i][0] = sides[i].first;
+            ends[i][1] = sides[i].last;
+        }
+    }
+    return (struct kept_step){{.type = type, .size = ends ? count * sizeof *ends : 0},
+                              (unsigned char *)ends};
 }
 
 static void add_step(struct outline *outline, struct kept_step kept)
@@ -134,6 +137,17 @@ static void add_step(struct outline *outline, struct kept_step kept)
         outline->room = room;
     }
     outline->steps[outline->count++] = kept;
+}
+
+static void outline_values(cushim_driver *driver, struct outline *outline, uint64_t node)
+{
+    const void *operations;
+    unsigned count;
+    struct node_address target;
+    if (csm_value_node(driver, node, &operations, &count) == 0)
+        for (unsigned i = 0; i < count; i++)
+            if (csm_value_target(operations, i, &target))
+                add_step(outline, memory_step(STEP_VALUE, &target, 1));
 }
 
 static void outline_graph(cushim_driver *driver, struct outline *outline, uint64_t graph);
@@ -152,6 +166,8 @@ static void outline_node(cushim_driver *driver, struct outline *outline, uint64_
         add_step(outline, memory_step(STEP_COPY, sides, 2));
     else if (type == driver->values.fill_node && csm_fill_node(driver, node, sides) == 0)
         add_step(outline, memory_step(STEP_FILL, sides, 1));
+    else if (type == VALUE_NODE)
+        outline_values(driver, outline, node);
     else if (type == driver->values.child_node && csm_child_graph(driver, node, &child) == 0)
         outline_graph(driver, outline, child);
     struct map_entry *entry = csm_map_add(&outline->nodes, node);

@@ -6,9 +6,10 @@
 
 CSM_PRIVATE_BEGIN
 
-enum step_type { STEP_KERNEL, STEP_COPY, STEP_FILL };
+enum step_type { STEP_KERNEL, STEP_COPY, STEP_FILL, STEP_VALUE };
 
-/* One node. A copy's bytes are its two addresses, destination first, and a fill's its one. */
+/* One node, or one operation of a node of values. Other than for a kernel, its bytes are the
+ * addresses of the first and last byte that it touches: a copy's destination, then its source. */
 struct step {
     enum step_type type;
     bool is_disabled, is_outdated;     /* the second: its node has parameters that are not known */

@@ -6,6 +6,7 @@
 #include "execs.h"
 
 #include "../base/thread.h"
+#include "../loading/driver.h"
 #include "../objects/allocations.h"
 
 #include <inttypes.h>
@@ -31,7 +32,7 @@ static bool begin_finding(struct findings *findings, const struct step *step, bo
     findings->is_certain |= is_certain;
     if (findings->count++ >= SHOWN_FINDINGS || !csm_has_room(&findings->lines))
         return false;
-    static const char *const nouns[] = {"kernel", "copy", "fill"};
+    static const char *const nouns[] = {"kernel", "copy", "fill", "wait or write"};
     csm_say(&findings->lines, "\n  %s", nouns[step->type]);
     if (step->signature) {
         csm_say(&findings->lines, " ");
@@ -68,13 +69,25 @@ static void examine_code(struct findings *findings, const struct step *step)
     }
 }
 
-static void examine_arguments(struct findings *findings, const struct step_copy *copy)
+/* On some systems a kernel can use any memory of the host's, also what is no longer pinned. */
+static bool is_pageable_and_usable(cushim_driver *driver, uint64_t address)
+{
+    uint64_t context = csm_current_context(driver);
+    int device = 0, reads_pageable;
+    return csm_is_readable(address) &&
+           (!context || csm_device_of_context(driver, context, &device) == 0) &&
+           csm_device_attribute(driver, device, DEVICE_READS_PAGEABLE, &reads_pageable) == 0 &&
+           reads_pageable;
+}
+
+static void examine_arguments(cushim_driver *driver, struct findings *findings,
+                              const struct step_copy *copy)
 {
     struct dead dead;
     for (struct argument_word word = {0};
          csm_next_word(copy->step.signature, copy->bytes, &word);) {
         if ((word.size > LARGEST_SEARCHED_STRUCT && word.offset) ||
-            !is_lost_memory(word.value, &dead))
+            !is_lost_memory(word.value, &dead) || is_pageable_and_usable(driver, word.value))
             continue;
         bool may_be_an_end = csm_find_holder(NULL, word.value - 1, &(struct view){0});
         if (!begin_finding(findings, &copy->step, word.size == sizeof word.value && !may_be_an_end))
@@ -87,13 +100,19 @@ static void examine_arguments(struct findings *findings, const struct step_copy 
 static void examine_sides(struct findings *findings, const struct step_copy *copy)
 {
     struct dead dead;
-    for (uint32_t at = 0; at < copy->step.size; at += sizeof(uint64_t)) {
-        uint64_t address;
-        memcpy(&address, copy->bytes + at, sizeof address);
-        if (!is_lost_memory(address, &dead) || !begin_finding(findings, &copy->step, true))
+    uint64_t ends[2];
+    for (uint32_t at = 0; at < copy->step.size; at += sizeof ends) {
+        memcpy(ends, copy->bytes + at, sizeof ends);
+        bool starts_well = !is_lost_memory(ends[0], &dead);
+        if ((starts_well && !is_lost_memory(ends[1], &dead)) ||
+            !begin_finding(findings, &copy->step, true))
             continue;
-        csm_say(&findings->lines, "%s 0x%" PRIx64, at ? "source" : "destination", address);
-        end_finding(findings, &dead, address);
+        const char *side = copy->step.type == STEP_VALUE ? "address"
+                           : at                          ? "source"
+                                                         : "destination";
+        csm_say(&findings->lines, "%s%s 0x%" PRIx64, side, starts_well ? "'s last byte" : "",
+                ends[starts_well]);
+        end_finding(findings, &dead, ends[starts_well]);
     }
 }
 
@@ -110,7 +129,7 @@ CSM_COLD static bool examine_exec(const cushim_call *call, uint64_t handle, uint
         if (copy.step.type != STEP_KERNEL)
             examine_sides(&findings, &copy);
         else if (copy.step.size)
-            examine_arguments(&findings, &copy);
+            examine_arguments(call->library->driver, &findings, &copy);
     }
     if (!findings.is_certain)
         csm_exec_clear(call->exec, burials);

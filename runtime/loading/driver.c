@@ -1,46 +1,16 @@
-/* The prototypes here spell the driver's types as their ABI does: handles as pointers, and
- * enumerations as int. */
-#include "driver.h"
+/* Finding the driver's operations, and the calls about contexts, streams, events and memory. */
+#include "operations.h"
 
 #include "../base/hooks.h"
 #include "../base/process.h"
 #include "forwarder.h"
 #include "loader.h"
 
-static bool has_more(const cushim_driver *driver)
-{
-    return driver->library->interface > 1;
-}
-
-/* NULL if the shims have no room for it. */
-static _Atomic(cushim_fn) *slot_of_operation(cushim_driver *driver, int which)
-{
-    if (which < CUSHIM_OP_ROOM)
-        return &driver->found[which];
-    return has_more(driver) ? &driver->more.found[which - CUSHIM_OP_ROOM] : NULL;
-}
-
 static const char *symbol_of_operation(const cushim_driver *driver, int which)
 {
     if (which < CUSHIM_OP_ROOM && driver->symbols[which])
         return driver->symbols[which];
     return has_more(driver) ? driver->more.symbols[which] : NULL;
-}
-
-/* Relaxed: pairs with the load of `ready` in csm_driver_of, which every caller has passed. */
-static cushim_fn operation(cushim_driver *driver, int which)
-{
-    _Atomic(cushim_fn) *slot = slot_of_operation(driver, which);
-    return slot ? atomic_load_explicit(slot, memory_order_relaxed) : NULL;
-}
-
-#define CALL(driver, which, prototype, ...)                                               \
-    (operation(driver, which) ? ((int(*) prototype)operation(driver, which))(__VA_ARGS__) \
-                              : DRIVER_LACKS_IT)
-
-static void *pointer(uint64_t handle)
-{
-    return (void *)(uintptr_t)handle;
 }
 
 static _Atomic(cushim_driver *) marking_driver;
@@ -406,96 +376,9 @@ bool csm_is_in_context(cushim_driver *driver, uint64_t address)
            context;
 }
 
-int csm_graph_nodes(cushim_driver *driver, uint64_t graph, void **nodes, size_t *count)
-{
-    return CALL(driver, CUSHIM_OP_GRAPH_NODES, (void *, void **, size_t *), pointer(graph), nodes,
-                count);
-}
-
-int csm_node_type(cushim_driver *driver, uint64_t node, int *type)
-{
-    return CALL(driver, CUSHIM_OP_NODE_TYPE, (void *, int *), pointer(node), type);
-}
-
-int csm_child_graph(cushim_driver *driver, uint64_t node, uint64_t *graph)
-{
-    void *answer = NULL;
-    int status = CALL(driver, CUSHIM_OP_CHILD_GRAPH, (void *, void **), pointer(node), &answer);
-    *graph = (uintptr_t)answer;
-    return status;
-}
-
-int csm_kernel_node(cushim_driver *driver, uint64_t node, struct kernel_node *kernel)
-{
-    struct {
-        void *function;
-        unsigned grid[3], block[3], shared_bytes;
-        void **parameters, **extra, *kernel, *context;
-    } launch = {0};
-    int status =
-        CALL(driver, CUSHIM_OP_KERNEL_NODE_PARAMETERS, (void *, void *), pointer(node), &launch);
-    *kernel = (struct kernel_node){(uintptr_t)launch.function, (uintptr_t)launch.kernel,
-                                   (uintptr_t)launch.context, (const void *)launch.parameters,
-                                   (const void *)launch.extra};
-    return status;
-}
-
-uint64_t csm_context_of_kernel_node(cushim_driver *driver, uint64_t node)
-{
-    struct kernel_node kernel;
-    return csm_kernel_node(driver, node, &kernel) ? 0 : kernel.context;
-}
-
-int csm_copy_node(cushim_driver *driver, uint64_t node, struct node_address sides[2])
-{
-    enum { HOST_MEMORY = 1, DEVICE_MEMORY, ARRAY_MEMORY };
-    struct {
-        struct copy_side {
-            size_t x, y, z, level;
-            int type;
-            void *host, *device, *array, *reserved;
-            size_t pitch, rows;
-        } from, to;
-        size_t extent[3];
-    } copy = {0};
-    int status =
-        CALL(driver, CUSHIM_OP_COPY_NODE_PARAMETERS, (void *, void *), pointer(node), &copy);
-    for (int i = 0; i < 2; i++) {
-        const struct copy_side *side = i ? &copy.from : &copy.to;
-        const void *address = side->type == HOST_MEMORY ? side->host : side->device;
-        sides[i] = (struct node_address){side->type == ARRAY_MEMORY ? 0 : (uintptr_t)address,
-                                         side->type == DEVICE_MEMORY};
-    }
-    return status;
-}
-
-int csm_fill_node(cushim_driver *driver, uint64_t node, struct node_address *target)
-{
-    struct {
-        void *address;
-        size_t pitch;
-        unsigned value, element_size;
-        size_t width, height;
-    } fill = {0};
-    int status =
-        CALL(driver, CUSHIM_OP_FILL_NODE_PARAMETERS, (void *, void *), pointer(node), &fill);
-    *target = (struct node_address){(uintptr_t)fill.address, true};
-    return status;
-}
-
 int csm_device_attribute(cushim_driver *driver, int device, int attribute, int *value)
 {
     return CALL(driver, CUSHIM_OP_DEVICE_ATTRIBUTE, (int *, int, int), value, attribute, device);
-}
-
-int csm_kernel_attribute(cushim_driver *driver, uint64_t kernel, bool is_function, int device,
-                         int attribute, int *value)
-{
-    if (is_function)
-        return CALL(driver, CUSHIM_OP_FUNCTION_ATTRIBUTE, (int *, int, void *), value, attribute,
-                    pointer(kernel));
-    return CALL(driver, CUSHIM_OP_KERNEL_ATTRIBUTE, (int *, int, void *, int), value, attribute,
-                pointer(kernel), device);
 }
 
 int csm_memory_info(cushim_driver *driver, uint64_t *unused, uint64_t *total)
@@ -517,88 +400,4 @@ bool csm_range_around(cushim_driver *driver, uint64_t address, uint64_t *base, u
                 (unsigned, int *, void **, unsigned long long), 2, attributes, answers,
                 address) == 0 &&
            address - *base < *size;
-}
-
-int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor)(void *),
-                        void *data, uint64_t *object)
-{
-    void *created = NULL;
-    int status = CALL(driver, CUSHIM_OP_CREATE_USER_OBJECT,
-                      (void **, void *, void (*)(void *), unsigned, unsigned), &created, data,
-                      destructor, 1, driver->values.user_object_flags);
-    if (status)
-        return status;
-    status = CALL(driver, CUSHIM_OP_GRAPH_RETAIN, (void *, void *, unsigned, unsigned),
-                  pointer(graph), created, 1, driver->values.graph_retain_flags);
-    if (status)
-        (void)CALL(driver, CUSHIM_OP_RELEASE_USER_OBJECT, (void *, unsigned), created, 1);
-    *object = (uintptr_t)created;
-    return status;
-}
-
-void csm_detach_from_graph(cushim_driver *driver, uint64_t graph, uint64_t object)
-{
-    (void)CALL(driver, CUSHIM_OP_GRAPH_RELEASE, (void *, void *, unsigned), pointer(graph),
-               pointer(object), 1);
-}
-
-int csm_host_node(cushim_driver *driver, uint64_t node, cushim_fn *function, void **data)
-{
-    struct {
-        cushim_fn function;
-        void *data;
-    } parameters = {0};
-    int status =
-        CALL(driver, CUSHIM_OP_HOST_NODE_PARAMETERS, (void *, void *), pointer(node), &parameters);
-    *function = parameters.function;
-    *data = parameters.data;
-    return status;
-}
-
-const char *csm_kernel_name(cushim_driver *driver, uint64_t kernel, bool *is_function)
-{
-    /* The guess that was right last time goes first. */
-    for (int attempt = 0; attempt < 2; attempt++, *is_function = !*is_function) {
-        const char *name = NULL;
-        int which = *is_function ? CUSHIM_OP_FUNCTION_NAME : CUSHIM_OP_KERNEL_NAME;
-        if (CALL(driver, which, (const char **, void *), &name, pointer(kernel)) == 0)
-            return name;
-    }
-    return NULL;
-}
-
-size_t csm_kernel_parameter_count(cushim_driver *driver, uint64_t kernel, bool is_function)
-{
-    size_t count;
-    int which = is_function ? CUSHIM_OP_FUNCTION_PARAMETER_COUNT : CUSHIM_OP_KERNEL_PARAMETER_COUNT;
-    return CALL(driver, which, (void *, size_t *), pointer(kernel), &count) ? SIZE_MAX : count;
-}
-
-bool csm_kernel_parameter(cushim_driver *driver, uint64_t kernel, bool is_function, size_t index,
-                          size_t *offset, size_t *size)
-{
-    int which = is_function ? CUSHIM_OP_FUNCTION_PARAMETER : CUSHIM_OP_KERNEL_PARAMETER;
-    return CALL(driver, which, (void *, size_t, size_t *, size_t *), pointer(kernel), index, offset,
-                size) == 0;
-}
-
-uint64_t csm_module_of_function(cushim_driver *driver, uint64_t function)
-{
-    void *module = NULL;
-    int status =
-        CALL(driver, CUSHIM_OP_FUNCTION_MODULE, (void **, void *), &module, pointer(function));
-    return status ? 0 : (uintptr_t)module;
-}
-
-const char *csm_argument_buffer(const cushim_driver *driver, const void *extra, size_t *size)
-{
-    const char *buffer = NULL;
-    *size = 0;
-    for (void *const *option = extra; option && option[0]; option += 2) {
-        if ((uintptr_t)option[0] == (uintptr_t)driver->values.launch_buffer)
-            buffer = option[1];
-        else if ((uintptr_t)option[0] == (uintptr_t)driver->values.launch_buffer_size && option[1])
-            *size = *(const size_t *)option[1];
-    }
-    return buffer;
 }

@@ -119,7 +119,7 @@ struct kernel_node {
 };
 
 struct node_address {
-    uint64_t address; /* 0 for an array */
+    uint64_t first, last; /* of the bytes that it touches; 0 for an array */
     bool is_on_device;
 };
 
@@ -127,9 +127,17 @@ CSM_COLD int csm_kernel_node(cushim_driver *driver, uint64_t node, struct kernel
 /* The destination comes first. */
 CSM_COLD int csm_copy_node(cushim_driver *driver, uint64_t node, struct node_address sides[2]);
 CSM_COLD int csm_fill_node(cushim_driver *driver, uint64_t node, struct node_address *target);
+/* A node that waits for or writes values in memory, by the ABI's number for its type. Its
+ * operations stay the node's own. */
+enum { VALUE_NODE = 12 };
+CSM_COLD int csm_value_node(cushim_driver *driver, uint64_t node, const void **operations,
+                            unsigned *count);
+/* False for one that names no address. */
+bool csm_value_target(const void *operations, unsigned index, struct node_address *target);
 
 /* Attributes, as the ABI numbers them. Y and Z follow each X. */
-enum { DEVICE_BLOCK_THREADS = 1, DEVICE_BLOCK_X = 2, DEVICE_GRID_X = 5, DEVICE_SHARED_OPT_IN = 97 };
+enum { DEVICE_BLOCK_THREADS = 1, DEVICE_BLOCK_X = 2, DEVICE_GRID_X = 5 };
+enum { DEVICE_READS_PAGEABLE = 88, DEVICE_SHARED_OPT_IN = 97 };
 enum {
     KERNEL_BLOCK_THREADS = 0,
     KERNEL_STATIC_SHARED = 1,

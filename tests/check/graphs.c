@@ -128,6 +128,75 @@ TEST(so_is_a_copy_or_fill_in_a_child_of_a_clone, .repeat = 3)
     expect_text("%s 0x%llx is freed device memory", sides[_i], memory);
 }
 
+TEST(so_is_a_wait_or_write_of_a_value, .repeat = 2)
+{
+    if (_i)
+        OK(cushim_cuStreamWaitValue32(stream, memory + 8, 0, CU_STREAM_WAIT_VALUE_GEQ));
+    else
+        OK(cushim_cuStreamWriteValue64(stream, memory + 8, 1, 0));
+    instantiate();
+    OK(cushim_cuMemsetD8(memory, 0, 16));
+    OK(cushim_cuCtxSynchronize());
+    run_quietly();
+    OK(cushim_cuMemFree(memory));
+    expect_refusal();
+    expect_text("wait or write: address 0x%llx is at offset 8 in freed device memory", memory + 8);
+}
+
+/* Returns the address of two mappings that lie end to end. */
+static CUdeviceptr map_two_pieces(size_t piece)
+{
+    const CUmemLocation device = {.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    const CUmemAllocationProp pinned = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = device};
+    CUdeviceptr base;
+    OK(cushim_cuMemAddressReserve(&base, 2 * piece, 0, 0, 0));
+    for (size_t at = 0; at < 2 * piece; at += piece) {
+        CUmemGenericAllocationHandle handle;
+        OK(cushim_cuMemCreate(&handle, piece, &pinned, 0));
+        OK(cushim_cuMemMap(base + at, piece, 0, handle, 0));
+    }
+    OK(cushim_cuMemSetAccess(base, 2 * piece,
+                             &(CUmemAccessDesc){device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1));
+    return base;
+}
+
+/* Each ends either with the first mapping or one byte into the second. */
+TEST(so_is_a_copy_or_fill_that_only_ends_in_what_has_gone, .repeat = 4)
+{
+    size_t piece = SIZE / 2, beyond = _i & 1;
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    CUdeviceptr base = map_two_pieces(piece);
+    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    if (_i & 2)
+        OK(cushim_cuMemcpyDtoDAsync(other, base + piece - 64, 64 + beyond, stream));
+    else
+        OK(cushim_cuMemsetD8Async(base + piece - 64, 0, 64 + beyond, stream));
+    instantiate();
+    OK(cushim_cuMemUnmap(base + piece, piece));
+    if (!beyond) {
+        run_quietly();
+        return;
+    }
+    expect_refusal();
+    expect_text("'s last byte 0x%llx is freed mapping memory", base + piece);
+}
+
+/* The page outlives its registration. */
+TEST(a_kernel_may_keep_unpinned_memory_where_the_device_reads_any, .repeat = 2)
+{
+    static _Alignas(4096) char page[4096];
+    need_simulator("plays both kinds of device");
+    OK(sim->set_device_attribute(0, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, _i));
+    sim->set_abort_on_use_after_free(0);
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    OK(cushim_cuMemHostRegister(page, sizeof page, 0));
+    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    capture_poke((uintptr_t)page);
+    instantiate();
+    OK(cushim_cuMemHostUnregister(page));
+    EXPECT_EQ(cushim_cuGraphLaunch(exec, stream), _i ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE);
+}
+
 TEST(so_is_a_kernel_whose_module_was_unloaded)
 {
     capture_poke(memory);

@@ -3328,6 +3328,9 @@ struct dead {
 /* Grows whenever any memory ends, or an object that may have had parts. */
 uint64_t csm_burials(void);
 
+/* Contexts that have ended, and whose children are being buried. */
+extern atomic_uint csm_sweeps_in_progress;
+
 void csm_dead_start(void);
 CSM_COLD void csm_dead_add(struct dead dead);
 CSM_COLD void csm_dead_add_record(const struct cushim_record *record, const char *destroyer,
@@ -3648,7 +3651,11 @@ void csm_say_arguments(struct message *message, int indent, const struct signatu
  * an interior one takes a scan. A table finds either by value, and has one entry for each key.
  *
  * Nearly every question is about something that lives, so two tallies answer it without the lock:
- * of the graves by their values' hashes, and of those of addresses by the zones that they touch. */
+ * of the graves by their values' hashes, and of those of addresses by the zones that they touch.
+ *
+ * A context's children are buried late, after the driver has freed them. By then a value may have
+ * been handed out again. A create leaves a record, which outranks the grave; a loan and a graph's
+ * allocation leave none, so they are remembered here, and keep the grave from being made. */
 
 /* ---- runtime/check/launches.h ---- */
 /* The latest launches that no wait has yet proved done. */
@@ -3687,16 +3694,14 @@ static inline bool csm_has_shape(const uint32_t *grid, const uint32_t *block)
     return grid[0] | grid[1] | grid[2] | block[0] | block[1] | block[2];
 }
 
-/* Serials count from 1. None outside this range is both open and remembered. */
-struct serials {
-    uint64_t oldest, latest;
-    bool overflowed; /* an open launch has had to make room */
-};
-
 void csm_launches_start(void);
-struct serials csm_launch_serials(void);
-/* False if it is done or forgotten. `arguments` is NULL, or has room for ARGUMENT_BYTES. */
-bool csm_launch_copy(uint64_t serial, struct launch *copy, unsigned char *arguments);
+/* Its serial. They count from 1. */
+uint64_t csm_latest_launch(void);
+/* Whether an open launch has ever had to make room. */
+bool csm_launches_overflowed(void);
+/* The newest open one with at most this serial. `arguments` is NULL, or has ARGUMENT_BYTES. */
+bool csm_launch_up_to(uint64_t serial, struct launch *copy, unsigned char *arguments);
+bool csm_has_open_launch(cushim_ref exec);
 /* A wait for the next stream at this address proves nothing about this one's launches. */
 void csm_launches_lose_stream(uint64_t stream);
 
@@ -3728,7 +3733,7 @@ CSM_PRIVATE_END
 
 #include <inttypes.h>
 
-enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384, GRAPH_RANGES = 64 };
+enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384, GRAPH_RANGES = 64, LOAN_BITS = 12 };
 enum { VALUE_TALLY_BITS = 16, ZONE_TALLIES = 8192, ZONE_BITS = 26 };
 
 struct grave {
@@ -3749,17 +3754,20 @@ static struct {
     struct table table;
     struct link *only_bucket;
     struct ring addresses, handles;
-    /* The latest that graphs were given. A context's memory is buried too late to make way. */
+    uint32_t lulls;                 /* how often no late burial was found to be due */
+    uint32_t loans[1 << LOAN_BITS]; /* by hash: `lulls` plus 1, at the latest while one was */
     struct graph_range {
         uint64_t address, size;
-    } graph_ranges[GRAPH_RANGES];
-    size_t graph_ranges_used; /* keeps counting */
+    } graph_ranges[GRAPH_RANGES]; /* the latest that graphs were given */
+    size_t graph_ranges_used;     /* keeps counting */
 } yard;
 
 /* Written with the lock held. A forked child keeps its parent's, which only makes it look more. */
 static _Atomic uint32_t value_tallies[1 << VALUE_TALLY_BITS], zone_tallies[ZONE_TALLIES];
 
 static _Atomic uint64_t burials;
+
+atomic_uint csm_sweeps_in_progress;
 
 uint64_t csm_burials(void)
 {
@@ -3853,18 +3861,38 @@ static bool may_be_a_graphs(const struct dead *dead)
     return false;
 }
 
+/* In this order: a sweep is counted before its context's end ceases to be. */
+static bool are_burials_due(void)
+{
+    return csm_ends_in_progress || csm_sweeps_in_progress;
+}
+
+static uint32_t *loan_of(uint64_t value)
+{
+    return &yard.loans[csm_hash(value) >> (64 - LOAN_BITS)];
+}
+
+/* With the lock. A launch frees only a graph's memory, so any other record there was stale. */
+static bool may_live_again(const struct dead *dead)
+{
+    if (csm_same_text(dead->destroyer, CSM_GRAPH_LAUNCH))
+        return dead->creator && !csm_same_text(dead->creator, CSM_GRAPH_LAUNCH);
+    return csm_same_text(dead->destroyer, CSM_CONTEXT_END) &&
+           (*loan_of(dead->value) == yard.lulls + 1 ||
+            (dead->kind->role == CUSHIM_ROLE_MEMORY && may_be_a_graphs(dead)));
+}
+
 void csm_dead_add(struct dead dead)
 {
     /* Other counts of a handle may be held where cushim cannot see them. */
     if (!dead.value || (dead.kind->counted && !csm_is_ranged(dead.kind)))
         return;
-    bool is_late =
-        dead.kind->role == CUSHIM_ROLE_MEMORY && csm_same_text(dead.destroyer, CSM_CONTEXT_END);
     dead.destroyer = csm_sign(dead.destroyer);
     dead.destroyer_thread = csm_this_thread_id();
-    dead.launches = csm_launch_serials().latest;
+    dead.launches = csm_latest_launch();
     csm_acquire(&yard.lock);
-    if (is_late && may_be_a_graphs(&dead)) {
+    yard.lulls += !are_burials_due();
+    if (may_live_again(&dead)) {
         csm_unlock(&yard.lock);
         return;
     }
@@ -3929,6 +3957,11 @@ void csm_dead_yield_to_graph(const cushim_kind *kind, uint64_t address, uint64_t
 
 void cushim_check_loan(const cushim_kind *kind, uint64_t value)
 {
+    if (are_burials_due()) {
+        csm_acquire(&yard.lock);
+        *loan_of(value) = yard.lulls + 1;
+        csm_unlock(&yard.lock);
+    }
     csm_dead_forget(kind, value, 0);
 }
 
@@ -4007,9 +4040,10 @@ void csm_say_places_of_dead(struct message *message, int indent, const struct de
 
 CSM_PRIVATE_BEGIN
 
-enum step_type { STEP_KERNEL, STEP_COPY, STEP_FILL };
+enum step_type { STEP_KERNEL, STEP_COPY, STEP_FILL, STEP_VALUE };
 
-/* One node. A copy's bytes are its two addresses, destination first, and a fill's its one. */
+/* One node, or one operation of a node of values. Other than for a kernel, its bytes are the
+ * addresses of the first and last byte that it touches: a copy's destination, then its source. */
 struct step {
     enum step_type type;
     bool is_disabled, is_outdated;     /* the second: its node has parameters that are not known */
@@ -4162,7 +4196,7 @@ struct kernel_node {
 };
 
 struct node_address {
-    uint64_t address; /* 0 for an array */
+    uint64_t first, last; /* of the bytes that it touches; 0 for an array */
     bool is_on_device;
 };
 
@@ -4170,9 +4204,17 @@ CSM_COLD int csm_kernel_node(cushim_driver *driver, uint64_t node, struct kernel
 /* The destination comes first. */
 CSM_COLD int csm_copy_node(cushim_driver *driver, uint64_t node, struct node_address sides[2]);
 CSM_COLD int csm_fill_node(cushim_driver *driver, uint64_t node, struct node_address *target);
+/* A node that waits for or writes values in memory, by the ABI's number for its type. Its
+ * operations stay the node's own. */
+enum { VALUE_NODE = 12 };
+CSM_COLD int csm_value_node(cushim_driver *driver, uint64_t node, const void **operations,
+                            unsigned *count);
+/* False for one that names no address. */
+bool csm_value_target(const void *operations, unsigned index, struct node_address *target);
 
 /* Attributes, as the ABI numbers them. Y and Z follow each X. */
-enum { DEVICE_BLOCK_THREADS = 1, DEVICE_BLOCK_X = 2, DEVICE_GRID_X = 5, DEVICE_SHARED_OPT_IN = 97 };
+enum { DEVICE_BLOCK_THREADS = 1, DEVICE_BLOCK_X = 2, DEVICE_GRID_X = 5 };
+enum { DEVICE_READS_PAGEABLE = 88, DEVICE_SHARED_OPT_IN = 97 };
 enum {
     KERNEL_BLOCK_THREADS = 0,
     KERNEL_STATIC_SHARED = 1,
@@ -4283,14 +4325,14 @@ struct outline {
     struct outline *next;
     cushim_ref exec;
     uint64_t cleared_at; /* csm_burials() plus 1, or 0 */
-    uint64_t gone_at;    /* the latest launch's serial plus 1, once the exec was found gone */
     struct map nodes;    /* the steps of each: the first in the upper half, the end in the lower */
     size_t count, room;
     struct kept_step *steps;
 };
 
 static struct {
-    csm_lock lock; /* guards the rest, and the outlines; is taken before a shard's */
+    csm_lock
+        lock; /* guards the rest, and the outlines; is taken before a shard's, or the launches' */
     struct table table;
     struct link *only_bucket;
     struct outline *all;
@@ -4373,12 +4415,15 @@ static struct kept_step kernel_step(cushim_driver *driver, const struct kernel_n
 static struct kept_step memory_step(enum step_type type, const struct node_address *sides,
                                     uint32_t count)
 {
-    uint64_t *addresses = calloc(count, sizeof *addresses);
-    for (uint32_t i = 0; addresses && i < count; i++)
-        if (sides[i].is_on_device || csm_find_holder(NULL, sides[i].address, &(struct view){0}))
-            addresses[i] = sides[i].address;
-    return (struct kept_step){{.type = type, .size = addresses ? count * sizeof *addresses : 0},
-                              (unsigned char *)addresses};
+    uint64_t(*ends)[2] = calloc(count, sizeof *ends);
+    for (uint32_t i = 0; ends && i < count; i++) {
+        if (sides[i].is_on_device || csm_find_holder(NULL, sides[i].first, &(struct view){0})) {
+            ends[i][0] = sides[i].first;
+            ends[i][1] = sides[i].last;
+        }
+    }
+    return (struct kept_step){{.type = type, .size = ends ? count * sizeof *ends : 0},
+                              (unsigned char *)ends};
 }
 
 static void add_step(struct outline *outline, struct kept_step kept)
@@ -4394,6 +4439,17 @@ static void add_step(struct outline *outline, struct kept_step kept)
         outline->room = room;
     }
     outline->steps[outline->count++] = kept;
+}
+
+static void outline_values(cushim_driver *driver, struct outline *outline, uint64_t node)
+{
+    const void *operations;
+    unsigned count;
+    struct node_address target;
+    if (csm_value_node(driver, node, &operations, &count) == 0)
+        for (unsigned i = 0; i < count; i++)
+            if (csm_value_target(operations, i, &target))
+                add_step(outline, memory_step(STEP_VALUE, &target, 1));
 }
 
 static void outline_graph(cushim_driver *driver, struct outline *outline, uint64_t graph);
@@ -4412,6 +4468,8 @@ static void outline_node(cushim_driver *driver, struct outline *outline, uint64_
         add_step(outline, memory_step(STEP_COPY, sides, 2));
     else if (type == driver->values.fill_node && csm_fill_node(driver, node, sides) == 0)
         add_step(outline, memory_step(STEP_FILL, sides, 1));
+    else if (type == VALUE_NODE)
+        outline_values(driver, outline, node);
     else if (type == driver->values.child_node && csm_child_graph(driver, node, &child) == 0)
         outline_graph(driver, outline, child);
     struct map_entry *entry = csm_map_add(&outline->nodes, node);
@@ -4432,15 +4490,13 @@ static void outline_graph(cushim_driver *driver, struct outline *outline, uint64
 }
 
 /* With the lock. */
-static void sweep_outlines(struct serials launches)
+static void sweep_outlines(void)
 {
     for (struct outline **place = &outlines.all, *outline; (outline = *place);) {
         struct cushim_record *record = csm_record_lock(outline->exec);
         if (record)
             csm_record_unlock(record);
-        else if (!outline->gone_at)
-            outline->gone_at = launches.latest + 1;
-        if (!outline->gone_at || launches.oldest < outline->gone_at) {
+        if (record || csm_has_open_launch(outline->exec)) {
             place = &outline->next;
             continue;
         }
@@ -4475,7 +4531,6 @@ void csm_exec_made(cushim_library *library, cushim_ref exec, uint64_t graph)
         return;
     fresh->exec = exec;
     outline_graph(driver, fresh, graph);
-    struct serials launches = csm_launch_serials();
 
     csm_acquire(&outlines.lock);
     struct outline *known = find_outline(exec);
@@ -4488,7 +4543,7 @@ void csm_exec_made(cushim_library *library, cushim_ref exec, uint64_t graph)
         csm_table_insert(&outlines.table, &fresh->link, csm_hash(exec), hash_of_outline);
     }
     if (outlines.table.count >= outlines.next_sweep)
-        sweep_outlines(launches);
+        sweep_outlines();
     csm_unlock(&outlines.lock);
 }
 
@@ -4772,9 +4827,14 @@ CSM_PRIVATE_END
 
 static struct {
     csm_spinlock lock; /* guards the rest */
-    struct serials serials;
-    uint64_t waits; /* that have begun */
-    struct launch ring[REMEMBERED_LAUNCHES];
+    uint64_t latest;   /* serial */
+    uint64_t waits;    /* that have begun */
+    bool overflowed;
+    /* A ring of the places' numbers, each once. From `first` on come those of the `count` open
+     * launches, oldest first, and then the free ones. So only open launches push one out. */
+    size_t first, count;
+    uint16_t order[REMEMBERED_LAUNCHES];
+    struct launch places[REMEMBERED_LAUNCHES];
     /* The odd size keeps their first bytes from competing for a few lines of the cache. */
     _Alignas(CSM_CACHE_LINE) unsigned char arguments[REMEMBERED_LAUNCHES]
                                                     [ARGUMENT_BYTES + CSM_CACHE_LINE];
@@ -4790,46 +4850,100 @@ uint64_t csm_graph_launches(void)
 void csm_launches_start(void)
 {
     launches.lock = false;
-    launches.serials.oldest = launches.serials.latest + 1;
-    launches.serials.overflowed = false;
+    launches.count = 0;
+    launches.overflowed = false;
+    for (uint16_t i = 0; i < REMEMBERED_LAUNCHES; i++)
+        launches.order[i] = i;
 }
 
-/* With the lock held. NULL if it is done or forgotten. */
+/* With the lock, like all down to drop_closed. */
+static uint16_t *nth_place(size_t n)
+{
+    return &launches.order[(launches.first + n) % REMEMBERED_LAUNCHES];
+}
+
+static struct launch *nth_open(size_t n)
+{
+    return &launches.places[*nth_place(n)];
+}
+
+static unsigned char *arguments_of(const struct launch *launch)
+{
+    return launches.arguments[launch - launches.places];
+}
+
+static struct launch *newest_up_to(uint64_t serial)
+{
+    size_t n = launches.count;
+    while (n && nth_open(n - 1)->serial > serial)
+        n--;
+    return n ? nth_open(n - 1) : NULL;
+}
+
+/* NULL if it is done or forgotten. */
 static struct launch *open_launch(uint64_t serial)
 {
-    struct launch *launch = &launches.ring[serial % REMEMBERED_LAUNCHES];
-    return launch->serial == serial ? launch : NULL;
+    struct launch *launch = newest_up_to(serial);
+    return launch && launch->serial == serial ? launch : NULL;
 }
 
-struct serials csm_launch_serials(void)
+/* Frees the places of those whose serial has been cleared. */
+static void drop_closed(void)
+{
+    size_t kept = 0;
+    for (size_t n = 0; n < launches.count; n++) {
+        uint16_t place = *nth_place(n);
+        if (!launches.places[place].serial)
+            continue;
+        *nth_place(n) = *nth_place(kept);
+        *nth_place(kept++) = place;
+    }
+    launches.count = kept;
+}
+
+uint64_t csm_latest_launch(void)
 {
     csm_spin_lock(&launches.lock);
-    struct serials serials = launches.serials;
+    uint64_t latest = launches.latest;
     csm_spin_unlock(&launches.lock);
-    return serials;
+    return latest;
 }
 
-bool csm_launch_copy(uint64_t serial, struct launch *copy, unsigned char *arguments)
+bool csm_launches_overflowed(void)
 {
     csm_spin_lock(&launches.lock);
-    const struct launch *launch = open_launch(serial);
+    bool overflowed = launches.overflowed;
+    csm_spin_unlock(&launches.lock);
+    return overflowed;
+}
+
+bool csm_launch_up_to(uint64_t serial, struct launch *copy, unsigned char *arguments)
+{
+    csm_spin_lock(&launches.lock);
+    const struct launch *launch = newest_up_to(serial);
     if (launch)
         *copy = *launch;
     if (launch && launch->signature && arguments)
-        memcpy(arguments, launches.arguments[serial % REMEMBERED_LAUNCHES],
-               launch->signature->size);
+        memcpy(arguments, arguments_of(launch), launch->signature->size);
     csm_spin_unlock(&launches.lock);
     return launch != NULL;
+}
+
+bool csm_has_open_launch(cushim_ref exec)
+{
+    bool found = false;
+    csm_spin_lock(&launches.lock);
+    for (size_t n = 0; n < launches.count && !found; n++)
+        found = nth_open(n)->exec == exec;
+    csm_spin_unlock(&launches.lock);
+    return found;
 }
 
 void csm_launches_lose_stream(uint64_t stream)
 {
     csm_spin_lock(&launches.lock);
-    for (uint64_t serial = launches.serials.oldest; serial <= launches.serials.latest; serial++) {
-        struct launch *launch = open_launch(serial);
-        if (launch && launch->stream == stream)
-            launch->stream_destroyed = true;
-    }
+    for (size_t n = 0; n < launches.count; n++)
+        nth_open(n)->stream_destroyed |= nth_open(n)->stream == stream;
     csm_spin_unlock(&launches.lock);
 }
 
@@ -4838,16 +4952,18 @@ static bool is_per_thread(const cushim_driver *driver, uint64_t stream)
     return stream == (uint64_t)driver->values.per_thread_stream;
 }
 
-/* Takes the lock, and returns the oldest place in the ring, with a new serial. */
+/* Takes the lock, and returns a free place or else the oldest launch's, with a new serial. */
 static struct launch *lock_next_launch(void)
 {
-    struct serials *serials = &launches.serials;
     csm_spin_lock(&launches.lock);
-    uint64_t serial = ++serials->latest;
-    if (serial - serials->oldest >= REMEMBERED_LAUNCHES)
-        serials->overflowed |= open_launch(serials->oldest++) != NULL;
-    struct launch *launch = &launches.ring[serial % REMEMBERED_LAUNCHES];
-    launch->serial = serial;
+    if (launches.count < REMEMBERED_LAUNCHES) {
+        launches.count++;
+    } else {
+        launches.first++;
+        launches.overflowed = true;
+    }
+    struct launch *launch = nth_open(launches.count - 1);
+    launch->serial = ++launches.latest;
     return launch;
 }
 
@@ -4918,8 +5034,7 @@ CSM_HOT void cushim_check_launch(cushim_call *call, const cushim_launch *given)
     launch->exec = call->exec;
     if (kernel.signature)
         csm_pack_arguments(driver, kernel.signature, (const void *)given->parameters,
-                           (const void *)given->extra,
-                           launches.arguments[launch->serial % REMEMBERED_LAUNCHES]);
+                           (const void *)given->extra, arguments_of(launch));
     call->launch = launch->serial;
     csm_spin_unlock(&launches.lock);
     call->stream = stream;
@@ -4931,6 +5046,7 @@ void csm_launch_close(uint64_t serial)
     struct launch *launch = open_launch(serial);
     if (launch)
         launch->serial = 0;
+    drop_closed();
     csm_spin_unlock(&launches.lock);
 }
 
@@ -4951,7 +5067,7 @@ void cushim_check_wait(cushim_call *call, cushim_stream stream, uint64_t context
     call->stream = stream.given ? csm_stream_handle(driver, stream) : 0;
     call->context = context;
     csm_spin_lock(&launches.lock);
-    if (launches.serials.oldest <= launches.serials.latest)
+    if (launches.count)
         call->wait = ++launches.waits;
     csm_spin_unlock(&launches.lock);
 }
@@ -4965,11 +5081,10 @@ void csm_wait_end(const cushim_call *call)
         return;
     uint32_t stream_thread = is_per_thread(driver, call->stream) ? csm_this_thread_id() : 0;
 
-    struct serials *serials = &launches.serials;
     csm_spin_lock(&launches.lock);
-    for (uint64_t serial = serials->oldest; serial <= serials->latest; serial++) {
-        struct launch *launch = open_launch(serial);
-        if (!launch || !launch->first_wait || launch->first_wait > call->wait)
+    for (size_t n = 0; n < launches.count; n++) {
+        struct launch *launch = nth_open(n);
+        if (!launch->first_wait || launch->first_wait > call->wait)
             continue;
         bool in_context = !by_context || launch->context_id == id || launch->primary_id == id;
         bool in_stream = launch->stream == call->stream && launch->stream_thread == stream_thread &&
@@ -4977,8 +5092,7 @@ void csm_wait_end(const cushim_call *call)
         if (in_context && (in_stream || !call->stream))
             launch->serial = 0;
     }
-    while (serials->oldest <= serials->latest && !open_launch(serials->oldest))
-        serials->oldest++;
+    drop_closed();
     csm_spin_unlock(&launches.lock);
 }
 
@@ -6500,7 +6614,7 @@ static bool begin_finding(struct findings *findings, const struct step *step, bo
     findings->is_certain |= is_certain;
     if (findings->count++ >= SHOWN_FINDINGS || !csm_has_room(&findings->lines))
         return false;
-    static const char *const nouns[] = {"kernel", "copy", "fill"};
+    static const char *const nouns[] = {"kernel", "copy", "fill", "wait or write"};
     csm_say(&findings->lines, "\n  %s", nouns[step->type]);
     if (step->signature) {
         csm_say(&findings->lines, " ");
@@ -6537,13 +6651,25 @@ static void examine_code(struct findings *findings, const struct step *step)
     }
 }
 
-static void examine_arguments(struct findings *findings, const struct step_copy *copy)
+/* On some systems a kernel can use any memory of the host's, also what is no longer pinned. */
+static bool is_pageable_and_usable(cushim_driver *driver, uint64_t address)
+{
+    uint64_t context = csm_current_context(driver);
+    int device = 0, reads_pageable;
+    return csm_is_readable(address) &&
+           (!context || csm_device_of_context(driver, context, &device) == 0) &&
+           csm_device_attribute(driver, device, DEVICE_READS_PAGEABLE, &reads_pageable) == 0 &&
+           reads_pageable;
+}
+
+static void examine_arguments(cushim_driver *driver, struct findings *findings,
+                              const struct step_copy *copy)
 {
     struct dead dead;
     for (struct argument_word word = {0};
          csm_next_word(copy->step.signature, copy->bytes, &word);) {
         if ((word.size > LARGEST_SEARCHED_STRUCT && word.offset) ||
-            !is_lost_memory(word.value, &dead))
+            !is_lost_memory(word.value, &dead) || is_pageable_and_usable(driver, word.value))
             continue;
         bool may_be_an_end = csm_find_holder(NULL, word.value - 1, &(struct view){0});
         if (!begin_finding(findings, &copy->step, word.size == sizeof word.value && !may_be_an_end))
@@ -6556,13 +6682,19 @@ static void examine_arguments(struct findings *findings, const struct step_copy 
 static void examine_sides(struct findings *findings, const struct step_copy *copy)
 {
     struct dead dead;
-    for (uint32_t at = 0; at < copy->step.size; at += sizeof(uint64_t)) {
-        uint64_t address;
-        memcpy(&address, copy->bytes + at, sizeof address);
-        if (!is_lost_memory(address, &dead) || !begin_finding(findings, &copy->step, true))
+    uint64_t ends[2];
+    for (uint32_t at = 0; at < copy->step.size; at += sizeof ends) {
+        memcpy(ends, copy->bytes + at, sizeof ends);
+        bool starts_well = !is_lost_memory(ends[0], &dead);
+        if ((starts_well && !is_lost_memory(ends[1], &dead)) ||
+            !begin_finding(findings, &copy->step, true))
             continue;
-        csm_say(&findings->lines, "%s 0x%" PRIx64, at ? "source" : "destination", address);
-        end_finding(findings, &dead, address);
+        const char *side = copy->step.type == STEP_VALUE ? "address"
+                           : at                          ? "source"
+                                                         : "destination";
+        csm_say(&findings->lines, "%s%s 0x%" PRIx64, side, starts_well ? "'s last byte" : "",
+                ends[starts_well]);
+        end_finding(findings, &dead, ends[starts_well]);
     }
 }
 
@@ -6579,7 +6711,7 @@ CSM_COLD static bool examine_exec(const cushim_call *call, uint64_t handle, uint
         if (copy.step.type != STEP_KERNEL)
             examine_sides(&findings, &copy);
         else if (copy.step.size)
-            examine_arguments(&findings, &copy);
+            examine_arguments(call->library->driver, &findings, &copy);
     }
     if (!findings.is_certain)
         csm_exec_clear(call->exec, burials);
@@ -6678,7 +6810,7 @@ static void say_launch(struct message *message, uint64_t serial, bool is_prime, 
     struct launch copy;
     const struct launch *launch = &copy;
     unsigned char arguments[ARGUMENT_BYTES];
-    if (!csm_launch_copy(serial, &copy, arguments))
+    if (!csm_launch_up_to(serial, &copy, arguments) || copy.serial != serial)
         return;
     csm_say(message, "\n  %s", launch->call);
     csm_say_kernel(message, launch->signature, launch->grid, launch->block);
@@ -6719,35 +6851,32 @@ static bool belongs(const struct launch *launch, const struct group *group)
 }
 
 /* Returns how many launches it has. */
-static uint64_t say_group(struct message *message, struct serials serials, struct group group)
+static uint64_t say_group(struct message *message, struct group group)
 {
     uint64_t count = 0, shown = 0;
     cushim_ref listed = 0;
-    struct launch launch;
-    for (uint64_t serial = serials.latest; serial >= serials.oldest; serial--) {
-        if (!csm_launch_copy(serial, &launch, NULL) || !belongs(&launch, &group))
+    for (struct launch launch = {.serial = UINT64_MAX};
+         csm_launch_up_to(launch.serial - 1, &launch, NULL);) {
+        if (!belongs(&launch, &group))
             continue;
         if (++count == 1)
             csm_say(message, "\n%s, newest first:", group.heading);
         if (shown == group.shown || !csm_has_room(message))
             continue;
         shown++;
-        say_launch(message, serial, !csm_has_other_suspects(serial), &listed);
+        say_launch(message, launch.serial, !csm_has_other_suspects(launch.serial), &listed);
     }
     if (count > shown)
-        csm_say(message, "\n  and %s%" PRIu64 " earlier", serials.overflowed ? "at least " : "",
-                count - shown);
+        csm_say(message, "\n  and %s%" PRIu64 " earlier",
+                csm_launches_overflowed() ? "at least " : "", count - shown);
     return count;
 }
 
 bool csm_has_other_suspects(uint64_t serial)
 {
-    struct serials serials = csm_launch_serials();
     struct launch launch;
-    for (uint64_t other = serials.oldest; other <= serials.latest; other++)
-        if (other != serial && csm_launch_copy(other, &launch, NULL))
-            return true;
-    return false;
+    return csm_launch_up_to(UINT64_MAX, &launch, NULL) &&
+           (launch.serial != serial || csm_launch_up_to(serial - 1, &launch, NULL));
 }
 
 void csm_say_suspects(struct message *message, uint64_t waited_for, const uint64_t *context_id)
@@ -6755,17 +6884,15 @@ void csm_say_suspects(struct message *message, uint64_t waited_for, const uint64
     if (waited_for)
         say_launch(message, waited_for, true, &(cushim_ref){0});
 
-    struct serials serials = csm_launch_serials();
     const char *heading = waited_for ? "Other launches were running too"
                                      : "Launches since the last successful synchronisation";
-    uint64_t count = say_group(message, serials,
-                               (struct group){heading, SHOWN_HERE, waited_for, context_id, true});
-    count += say_group(message, serials,
-                       (struct group){"Launches in other contexts", SHOWN_ELSEWHERE, waited_for,
-                                      context_id, false});
+    uint64_t count =
+        say_group(message, (struct group){heading, SHOWN_HERE, waited_for, context_id, true});
+    count += say_group(message, (struct group){"Launches in other contexts", SHOWN_ELSEWHERE,
+                                               waited_for, context_id, false});
     if (count || waited_for)
         return;
-    if (serials.overflowed)
+    if (csm_launches_overflowed())
         csm_say(message,
                 "\nNone of the latest %d launches through cushim is outstanding, so it was an "
                 "earlier one, or other code launched it.",
@@ -10738,12 +10865,14 @@ CSM_AT_UNLOAD(at_unload)
 static void context_ended(struct context *context)
 {
     csm_streams_forget_context(context);
+    csm_sweeps_in_progress++;
     csm_ends_in_progress--;
     csm_marks_prune(NULL, context);
     for (int i = 0; i < CONTEXT_LANES; i++)
         csm_lane_wake(&context->lanes[i]);
     csm_code_edition++; /* the functions of libraries have gone too */
     csm_records_sweep(context);
+    csm_sweeps_in_progress--;
     csm_captures_forget_context(context);
     csm_context_wake_waiting(context);
     csm_closures_sweep(context);
@@ -10770,32 +10899,30 @@ const struct hooks csm_hooks = {
 };
 
 /* ---- runtime/loading/driver.c ---- */
-/* The prototypes here spell the driver's types as their ABI does: handles as pointers, and
- * enumerations as int. */
+/* Finding the driver's operations, and the calls about contexts, streams, events and memory. */
+
+/* ---- runtime/loading/operations.h ---- */
+/* For the files that implement driver.h. Their prototypes spell the driver's types as the ABI does:
+ * handles as pointers, and enumerations as int. */
+#ifndef CUSHIM_OPERATIONS_H
+#define CUSHIM_OPERATIONS_H
 
 
-static bool has_more(const cushim_driver *driver)
+static inline bool has_more(const cushim_driver *driver)
 {
     return driver->library->interface > 1;
 }
 
 /* NULL if the shims have no room for it. */
-static _Atomic(cushim_fn) *slot_of_operation(cushim_driver *driver, int which)
+static inline _Atomic(cushim_fn) *slot_of_operation(cushim_driver *driver, int which)
 {
     if (which < CUSHIM_OP_ROOM)
         return &driver->found[which];
     return has_more(driver) ? &driver->more.found[which - CUSHIM_OP_ROOM] : NULL;
 }
 
-static const char *symbol_of_operation(const cushim_driver *driver, int which)
-{
-    if (which < CUSHIM_OP_ROOM && driver->symbols[which])
-        return driver->symbols[which];
-    return has_more(driver) ? driver->more.symbols[which] : NULL;
-}
-
 /* Relaxed: pairs with the load of `ready` in csm_driver_of, which every caller has passed. */
-static cushim_fn operation(cushim_driver *driver, int which)
+static inline cushim_fn operation(cushim_driver *driver, int which)
 {
     _Atomic(cushim_fn) *slot = slot_of_operation(driver, which);
     return slot ? atomic_load_explicit(slot, memory_order_relaxed) : NULL;
@@ -10805,9 +10932,19 @@ static cushim_fn operation(cushim_driver *driver, int which)
     (operation(driver, which) ? ((int(*) prototype)operation(driver, which))(__VA_ARGS__) \
                               : DRIVER_LACKS_IT)
 
-static void *pointer(uint64_t handle)
+static inline void *pointer(uint64_t handle)
 {
     return (void *)(uintptr_t)handle;
+}
+
+#endif
+
+
+static const char *symbol_of_operation(const cushim_driver *driver, int which)
+{
+    if (which < CUSHIM_OP_ROOM && driver->symbols[which])
+        return driver->symbols[which];
+    return has_more(driver) ? driver->more.symbols[which] : NULL;
 }
 
 static _Atomic(cushim_driver *) marking_driver;
@@ -11173,6 +11310,37 @@ bool csm_is_in_context(cushim_driver *driver, uint64_t address)
            context;
 }
 
+int csm_device_attribute(cushim_driver *driver, int device, int attribute, int *value)
+{
+    return CALL(driver, CUSHIM_OP_DEVICE_ATTRIBUTE, (int *, int, int), value, attribute, device);
+}
+
+int csm_memory_info(cushim_driver *driver, uint64_t *unused, uint64_t *total)
+{
+    size_t answers[2] = {0};
+    int status = CALL(driver, CUSHIM_OP_MEMORY_INFO, (size_t *, size_t *), answers, answers + 1);
+    *unused = answers[0];
+    *total = answers[1];
+    return status;
+}
+
+bool csm_range_around(cushim_driver *driver, uint64_t address, uint64_t *base, uint64_t *size)
+{
+    enum { RANGE_START = 11, RANGE_SIZE };
+    int attributes[] = {RANGE_START, RANGE_SIZE};
+    void *answers[] = {base, size};
+    *base = *size = 0;
+    return CALL(driver, CUSHIM_OP_POINTER_ATTRIBUTES,
+                (unsigned, int *, void **, unsigned long long), 2, attributes, answers,
+                address) == 0 &&
+           address - *base < *size;
+}
+
+/* ---- runtime/loading/driver_graphs.c ---- */
+/* The calls about graphs and their nodes. */
+
+#include <string.h>
+
 int csm_graph_nodes(cushim_driver *driver, uint64_t graph, void **nodes, size_t *count)
 {
     return CALL(driver, CUSHIM_OP_GRAPH_NODES, (void *, void **, size_t *), pointer(graph), nodes,
@@ -11213,6 +11381,16 @@ uint64_t csm_context_of_kernel_node(cushim_driver *driver, uint64_t node)
     return csm_kernel_node(driver, node, &kernel) ? 0 : kernel.context;
 }
 
+/* `extent` is its bytes in a row, rows in a slice, and slices. */
+static struct node_address box_at(uint64_t first, const size_t extent[3], uint64_t pitch,
+                                  uint64_t slice, bool is_on_device)
+{
+    uint64_t last = first;
+    if (extent[0] && extent[1] && extent[2])
+        last += (extent[2] - 1) * slice + (extent[1] - 1) * pitch + extent[0] - 1;
+    return (struct node_address){first, last, is_on_device};
+}
+
 int csm_copy_node(cushim_driver *driver, uint64_t node, struct node_address sides[2])
 {
     enum { HOST_MEMORY = 1, DEVICE_MEMORY, ARRAY_MEMORY };
@@ -11230,8 +11408,11 @@ int csm_copy_node(cushim_driver *driver, uint64_t node, struct node_address side
     for (int i = 0; i < 2; i++) {
         const struct copy_side *side = i ? &copy.from : &copy.to;
         const void *address = side->type == HOST_MEMORY ? side->host : side->device;
-        sides[i] = (struct node_address){side->type == ARRAY_MEMORY ? 0 : (uintptr_t)address,
-                                         side->type == DEVICE_MEMORY};
+        uint64_t slice = (uint64_t)side->rows * side->pitch;
+        uint64_t first = (uintptr_t)address + side->z * slice + side->y * side->pitch + side->x;
+        sides[i] = side->type == ARRAY_MEMORY ? (struct node_address){0}
+                                              : box_at(first, copy.extent, side->pitch, slice,
+                                                       side->type == DEVICE_MEMORY);
     }
     return status;
 }
@@ -11246,44 +11427,37 @@ int csm_fill_node(cushim_driver *driver, uint64_t node, struct node_address *tar
     } fill = {0};
     int status =
         CALL(driver, CUSHIM_OP_FILL_NODE_PARAMETERS, (void *, void *), pointer(node), &fill);
-    *target = (struct node_address){(uintptr_t)fill.address, true};
+    const size_t extent[] = {fill.width * fill.element_size, fill.height, 1};
+    *target = box_at((uintptr_t)fill.address, extent, fill.pitch, 0, true);
     return status;
 }
 
-int csm_device_attribute(cushim_driver *driver, int device, int attribute, int *value)
+int csm_value_node(cushim_driver *driver, uint64_t node, const void **operations, unsigned *count)
 {
-    return CALL(driver, CUSHIM_OP_DEVICE_ATTRIBUTE, (int *, int, int), value, attribute, device);
-}
-
-int csm_kernel_attribute(cushim_driver *driver, uint64_t kernel, bool is_function, int device,
-                         int attribute, int *value)
-{
-    if (is_function)
-        return CALL(driver, CUSHIM_OP_FUNCTION_ATTRIBUTE, (int *, int, void *), value, attribute,
-                    pointer(kernel));
-    return CALL(driver, CUSHIM_OP_KERNEL_ATTRIBUTE, (int *, int, void *, int), value, attribute,
-                pointer(kernel), device);
-}
-
-int csm_memory_info(cushim_driver *driver, uint64_t *unused, uint64_t *total)
-{
-    size_t answers[2] = {0};
-    int status = CALL(driver, CUSHIM_OP_MEMORY_INFO, (size_t *, size_t *), answers, answers + 1);
-    *unused = answers[0];
-    *total = answers[1];
+    struct {
+        void *context;
+        unsigned count;
+        void *operations;
+        unsigned flags;
+    } batch = {0};
+    int status =
+        CALL(driver, CUSHIM_OP_VALUE_NODE_PARAMETERS, (void *, void *), pointer(node), &batch);
+    *operations = batch.operations;
+    *count = batch.count;
     return status;
 }
 
-bool csm_range_around(cushim_driver *driver, uint64_t address, uint64_t *base, uint64_t *size)
+bool csm_value_target(const void *operations, unsigned index, struct node_address *target)
 {
-    enum { RANGE_START = 11, RANGE_SIZE };
-    int attributes[] = {RANGE_START, RANGE_SIZE};
-    void *answers[] = {base, size};
-    *base = *size = 0;
-    return CALL(driver, CUSHIM_OP_POINTER_ATTRIBUTES,
-                (unsigned, int *, void **, unsigned long long), 2, attributes, answers,
-                address) == 0 &&
-           address - *base < *size;
+    enum { WAIT_32 = 1, WRITE_32, WAIT_64 = 4, WRITE_64 };
+    struct {
+        int type;
+        uint64_t address, rest[4];
+    } one;
+    memcpy(&one, (const char *)operations + index * sizeof one, sizeof one);
+    *target = (struct node_address){one.address, one.address, true};
+    return one.type == WAIT_32 || one.type == WRITE_32 || one.type == WAIT_64 ||
+           one.type == WRITE_64;
 }
 
 int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor)(void *),
@@ -11320,6 +11494,19 @@ int csm_host_node(cushim_driver *driver, uint64_t node, cushim_fn *function, voi
     *function = parameters.function;
     *data = parameters.data;
     return status;
+}
+
+/* ---- runtime/loading/driver_kernels.c ---- */
+/* The questions about a kernel and its arguments. */
+
+int csm_kernel_attribute(cushim_driver *driver, uint64_t kernel, bool is_function, int device,
+                         int attribute, int *value)
+{
+    if (is_function)
+        return CALL(driver, CUSHIM_OP_FUNCTION_ATTRIBUTE, (int *, int, void *), value, attribute,
+                    pointer(kernel));
+    return CALL(driver, CUSHIM_OP_KERNEL_ATTRIBUTE, (int *, int, void *, int), value, attribute,
+                pointer(kernel), device);
 }
 
 const char *csm_kernel_name(cushim_driver *driver, uint64_t kernel, bool *is_function)
