@@ -42,9 +42,11 @@ void appendix_read(struct reader *reader)
         unsigned line = line_of(reader, clang_getCursorLocation(cursor));
         if (line == 0)
             break;
-        if (line <= count && !failed[line] && cursor.kind == CXCursor_TypedefDecl)
-            json_array_set(
-                types, line - 1,
-                read_declared_type(reader, clang_getTypedefDeclUnderlyingType(cursor), cursor, ""));
+        if (line > count || failed[line] || cursor.kind != CXCursor_TypedefDecl)
+            continue;
+        json_t *type =
+            read_declared_type(reader, clang_getTypedefDeclUnderlyingType(cursor), cursor, "");
+        if (!signature_problem(json_object_get(type, "pointee")))
+            json_array_set(types, line - 1, type);
     }
 }

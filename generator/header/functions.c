@@ -36,7 +36,7 @@ static const char *type_problem(const json_t *type)
     return type_is_nameable(type) ? NULL : "has a type that cannot be written a second time";
 }
 
-static const char *signature_problem(const json_t *function)
+const char *signature_problem(const json_t *function)
 {
     const json_t *parameters = json_object_get(function, "parameters");
     const char *problem = type_problem(json_object_get(function, "result"));

@@ -31,7 +31,7 @@ struct header_request {
 /* The arrays are in the header's order. Functions have no shims yet. */
 struct header {
     json_t *functions, *skipped, *enums, *typedefs, *constants, *records;
-    json_t *appendix; /* the TYPE of each line of the request's, or null if it has errors */
+    json_t *appendix; /* the TYPE of each line of the request's, or null if it is of no use */
     json_t *origins;  /* {includes, guards, type_macros} if any will be declared again, or NULL */
     struct strings files; /* every file that was read */
     /* The same files, whether the library's or not: {name, bracketed, listed, near, system,

@@ -189,6 +189,8 @@ void name_functions(struct reader *reader);
 /* Reads the signatures that will be needed, which can be done before the probes are. */
 void start_functions(struct reader *reader);
 void read_functions(struct reader *reader);
+/* Why no shim can have a function's signature, or NULL. */
+const char *signature_problem(const json_t *function);
 void add_skipped(struct reader *reader, const char *name, const char *reason);
 
 /* constants.c */
