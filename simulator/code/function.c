@@ -87,12 +87,14 @@ static CUresult set_attribute(struct function *function, CUfunction_attribute at
 
 CUresult sim_cuFuncGetName(const char **name, CUfunction function)
 {
+    REQUIRE(function);
     TRY(function_check(function));
     return get_name((struct function *)function, name);
 }
 
 CUresult sim_cuKernelGetName(const char **name, CUkernel kernel)
 {
+    REQUIRE(kernel);
     TRY(object_check(&kernel_type, kernel));
     return get_name((struct function *)kernel, name);
 }
@@ -111,12 +113,14 @@ CUresult sim_cuKernelGetParamCount(CUkernel kernel, size_t *count)
 
 CUresult sim_cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
 {
+    REQUIRE(function);
     TRY(function_check(function));
     return get_parameter((struct function *)function, index, offset, size);
 }
 
 CUresult sim_cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size)
 {
+    REQUIRE(kernel);
     TRY(object_check(&kernel_type, kernel));
     return get_parameter((struct function *)kernel, index, offset, size);
 }

@@ -62,8 +62,6 @@ cudaError_t sim_cudaPointerGetAttributes(struct cudaPointerAttributes *attribute
         found.type = cudaMemoryTypeManaged;
     else if (type)
         found.type = type == CU_MEMORYTYPE_HOST ? cudaMemoryTypeHost : cudaMemoryTypeDevice;
-    else
-        found.device = cudaInvalidDeviceId;
     *attributes = found;
     return cudaSuccess;
 }

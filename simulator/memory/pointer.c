@@ -82,9 +82,10 @@ CUresult sim_cuPointerGetAttributes(unsigned int count, CUpointer_attribute *att
             return status;
         if (status == CUDA_SUCCESS)
             continue;
-        if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ||
-            attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED ||
-            attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+        if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+            narrow(data[i], CU_DEVICE_INVALID);
+        else if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ||
+                 attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED)
             narrow(data[i], 0);
         else
             TRY(answer(data[i], attribute, &(struct allocation){.block = &(struct block){0}}, 0));

@@ -53,6 +53,10 @@ TEST(functions_and_kernels_are_told_apart_by_all_but_a_launch)
     EXPECT_EQ(RAW(cuKernelGetParamInfo)(kernel, 3, &offset, &size), CUDA_ERROR_INVALID_VALUE);
     EXPECT_EQ(RAW(cuFuncGetName)(&name, (CUfunction)kernel), CUDA_ERROR_INVALID_HANDLE);
     EXPECT_EQ(RAW(cuKernelGetName)(&name, (CUkernel)function), CUDA_ERROR_INVALID_HANDLE);
+    EXPECT_EQ(RAW(cuFuncGetName)(&name, NULL), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_EQ(RAW(cuKernelGetName)(&name, NULL), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_EQ(RAW(cuFuncGetParamInfo)(NULL, 0, &offset, &size), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_EQ(RAW(cuKernelGetParamInfo)(NULL, 0, &offset, &size), CUDA_ERROR_INVALID_VALUE);
 
     CUdeviceptr address = allocate(4);
     uint32_t one = 1;

@@ -273,3 +273,12 @@ TEST(unloading_and_freeing_wait_for_a_kernel_and_unmapping_does_not)
         join_thread(destroyer);
     }
 }
+
+TEST(ordinary_host_memory_is_on_no_device)
+{
+    int ordinal = 0;
+    CUpointer_attribute question = CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+    use_primary_context();
+    OK(RAW(cuPointerGetAttributes)(1, &question, (void *[]){&ordinal}, (uintptr_t)&ordinal));
+    EXPECT_EQ(ordinal, CU_DEVICE_INVALID);
+}
