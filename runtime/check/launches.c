@@ -36,8 +36,8 @@ void csm_launches_start(void)
     launches.lock = false;
     launches.count = 0;
     launches.overflowed = false;
-    for (uint16_t i = 0; i < REMEMBERED_LAUNCHES; i++)
-        launches.order[i] = i;
+    for (size_t i = 0; i < REMEMBERED_LAUNCHES; i++)
+        launches.order[i] = (uint16_t)i;
 }
 
 /* With the lock, like all down to drop_closed. */
