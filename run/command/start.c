@@ -3,11 +3,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -64,7 +67,7 @@ static int run_child(char **program)
 }
 
 /* Whoever set the variable before, such as an outer run, still gets the reports. */
-static bool collect_reports(const char *path, const char *outer_path)
+static bool collect_reports(char *path, const char *outer_path)
 {
     FILE *reports = fopen(path, "r"), *outer = NULL;
     bool any = false;
@@ -79,6 +82,7 @@ static bool collect_reports(const char *path, const char *outer_path)
     if (reports)
         fclose(reports);
     unlink(path);
+    rmdir(dirname(path));
     return any;
 }
 
@@ -94,13 +98,31 @@ static noreturn void die_by(int number)
     _exit(128 + number);
 }
 
+/* A child that has become another user must be able to add to the file. So anyone may who knows its
+ * name, which is random, is in a folder that others cannot list, and is told only to the program.
+ */
+static char *make_report_file(void)
+{
+    uint64_t secret[2];
+    int source = open("/dev/urandom", O_RDONLY);
+    if (source < 0 || read(source, secret, sizeof secret) != sizeof secret || close(source) != 0)
+        fail("cannot read /dev/urandom: %s", strerror(errno));
+    char *folder = text_of("%s/reports-XXXXXX", user_folder());
+    if (!mkdtemp(folder) || chmod(folder, 0711) != 0)
+        fail("cannot make %s: %s", folder, strerror(errno));
+    char *path = text_of("%s/%016" PRIx64 "%016" PRIx64, folder, secret[0], secret[1]);
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (file < 0 || fchmod(file, 0622) != 0 || close(file) != 0)
+        fail("cannot make %s: %s", path, strerror(errno));
+    return path;
+}
+
 void supervise(char **program, int status_after_reports)
 {
     const char *outer = variable(REPORT_VARIABLE) ? text_of("%s", variable(REPORT_VARIABLE)) : NULL;
-    char *path = text_of("%s/reports-XXXXXX", user_folder());
-    int file = mkstemp(path);
-    if (file < 0 || close(file) != 0 || setenv(REPORT_VARIABLE, path, 1) != 0)
-        fail("cannot make %s: %s", path, strerror(errno));
+    char *path = make_report_file();
+    if (setenv(REPORT_VARIABLE, path, 1) != 0)
+        fail("cannot set %s: %s", REPORT_VARIABLE, strerror(errno));
 
     int status = run_child(program);
     if (collect_reports(path, outer)) {

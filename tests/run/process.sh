@@ -46,6 +46,17 @@ run 9 --error-exitcode 9 subject free-twice die
 has err 'subject ended by signal 9'
 run 9 --error-exitcode 9 sh -c '"$0" --error-exitcode 8 subject free-twice 2>&-; echo $?' "$RUN"
 has out '^8$'
+
+# Another user can add a report, but only by a name that is hidden from all but the program.
+run 0 --error-exitcode 9 sh -c 'stat -c %a "${CUSHIM_REPORT_FILE%/*}" "$CUSHIM_REPORT_FILE"'
+prints $'711\n622'
+chmod 711 "$work"
+if setpriv --reuid 65534 --regid 65534 --clear-groups test -x "$work" 2>err; then
+    run 9 --error-exitcode 9 subject fork nobody free-twice die
+    reports 'cuMemFree refused'
+else
+    echo "skipped a report from another user: it takes root, setpriv and a TMPDIR that is open to all"
+fi
 [[ -z $(find . -name 'reports-*') ]] || fail "a file of reports is left"
 
 # A folder that others could have written to is passed over.

@@ -162,6 +162,12 @@ static void behave_as_daemon(void)
         exit(1);
 }
 
+static void become_nobody(void)
+{
+    if (setgid(65534) != 0 || setuid(65534) != 0)
+        exit(1);
+}
+
 static void ask_once(void)
 {
     int version;
@@ -194,6 +200,7 @@ int main(int argc, char **argv)
                 {"wild", pass_wild_pointers},
                 {"fork", go_on_in_child},
                 {"daemon", behave_as_daemon},
+                {"nobody", become_nobody},
                 {"ask", ask_once},
                 {"early", ask_too_early},
                 {"die", die}};
