@@ -109,6 +109,17 @@ static void choose_simulated_runtime(const char *driver)
     closedir(folder);
 }
 
+/* ASan's library refuses to start unless it is loaded first, lest another take the functions that
+ * it replaces. The forwarder has none of those. To preload ASan too would force it on every child.
+ */
+static void preload(const char *forwarder)
+{
+    const char *others = variable("LD_PRELOAD");
+    set("LD_PRELOAD", others ? text_of("%s:%s", others, forwarder) : forwarder);
+    if (!others)
+        prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
 static void put_forwarder_in_front(const struct options *options)
 {
     const char *forwarder = own_library("the forwarding library", "run", "forwarding");
@@ -127,10 +138,8 @@ static void put_forwarder_in_front(const struct options *options)
     const char *front = text_of("%s/%s", folder, run_library.soname);
     prepend("LD_LIBRARY_PATH", folder);
     set(run_library.variable, front);
-    /* At the end, since a sanitizer's library must stay first. */
-    const char *preloaded = variable("LD_PRELOAD");
     if (options->preload || in_run_path)
-        set("LD_PRELOAD", preloaded ? text_of("%s:%s", preloaded, front) : front);
+        preload(front);
 }
 
 int main(int argc, char **argv)

@@ -38,6 +38,21 @@ foreach(name subject subject_with_rpath subject_on_shims opener owner odd_driver
   add_dependencies(run_programs run_${name})
 endforeach()
 
+# A user's program with ASan, under a cushim without.
+if(NOT CUSHIM_SANITIZE)
+  include(CheckCSourceRuns)
+  set(CMAKE_REQUIRED_LINK_OPTIONS -fsanitize=address)
+  check_c_source_runs("int main(void) { return 0; }" CUSHIM_ASAN_RUNS)
+  unset(CMAKE_REQUIRED_LINK_OPTIONS)
+  if(CUSHIM_ASAN_RUNS)
+    add_executable(run_subject_with_asan)
+    target_link_libraries(run_subject_with_asan PRIVATE run_subject_objects cushim_sim)
+    target_link_options(run_subject_with_asan PRIVATE -fsanitize=address LINKER:--disable-new-dtags)
+    set_target_properties(run_subject_with_asan PROPERTIES OUTPUT_NAME subject_with_asan)
+    add_dependencies(run_programs run_subject_with_asan)
+  endif()
+endif()
+
 set(cushim "${PROJECT_BINARY_DIR}/run/cushim")
 if(CUSHIM_BUILD_GENERATOR)
   set(cushim "$<TARGET_FILE:cushim>")

@@ -46,12 +46,23 @@ has trace 'cuInit\('
 run 0 --check 0 "$RUN" subject free-twice
 is_quiet
 
-# A sanitizer's library must be loaded first, and so rules out preloading.
+# A forwarder that was built with a sanitizer cannot be preloaded into other programs.
 if [[ -z $SANITIZE ]]; then
     expect 0 "$RUN" subject_with_rpath free-twice
     reports "$twice"
     run 0 --preload env "LD_LIBRARY_PATH=${SIMULATOR%/*}" subject free-twice
     reports "$twice"
+fi
+
+# ASan starts behind a preloaded forwarder, in a child too, and keeps the user's options.
+if [[ -x $PROGRAMS/subject_with_asan ]]; then
+    ASAN_OPTIONS=detect_leaks=0 expect 0 "$RUN" subject_with_asan free-twice
+    reports "$twice"
+    ASAN_OPTIONS=detect_leaks=0:atexit=1 run 0 --preload env subject_with_asan free-twice
+    reports "$twice"
+    has err 'AddressSanitizer exit stats'
+else
+    echo "skipped a program with ASan: this build has a sanitizer itself, or ASan does not run here"
 fi
 
 # Shims in the program defer to the forwarder, even if told to check.
