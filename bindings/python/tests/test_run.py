@@ -1,5 +1,6 @@
 """python -m cushim run, from the installed package."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -16,9 +17,9 @@ print(cu.cuMemsetD8(cu.cuMemAlloc(256)[1], 0, 4096)[0].name)
 """
 
 
-def run(*words):
+def run(*words, env=None):
     command = [sys.executable, "-m", "cushim", *words]
-    return subprocess.run(command, capture_output=True, text=True, timeout=60)
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, env=env)
 
 
 def test_a_fault_is_reported_once_and_fails_the_job():
@@ -30,6 +31,15 @@ def test_a_fault_is_reported_once_and_fails_the_job():
 
 def test_the_program_does_not_inherit_what_python_ignores():
     assert run("run", "--sim", "sh", "-c", "kill -PIPE $$").returncode == -signal.SIGPIPE
+
+
+@pytest.mark.parametrize("given", [None, "", "C", "C.UTF-8"])
+def test_the_program_gets_the_callers_locale(given):
+    env = {k: v for k, v in os.environ.items() if not k.startswith(("LC_", "LANG", "PYTHONCOERCE"))}
+    if given is not None:
+        env["LC_CTYPE"] = given
+    result = run("run", "--sim", "sh", "-c", "echo ${LC_CTYPE-None}", env=env)
+    assert result.stdout == f"{given}\n"
 
 
 def test_a_misspelt_function_gets_a_suggestion():

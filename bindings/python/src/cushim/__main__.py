@@ -1,9 +1,23 @@
 """python -m cushim run [OPTION]... PROGRAM [ARGUMENT]..."""
 
+import contextlib
 import os
 import signal
 import sys
 from pathlib import Path
+
+
+def callers_environment() -> dict[bytes, bytes]:
+    """Python sets LC_CTYPE if it starts in the C locale (PEP 538). Linux keeps what was given."""
+    environment = dict(os.environb)
+    with contextlib.suppress(OSError):
+        given = Path("/proc/self/environ").read_bytes().split(b"\0")
+        environment.pop(b"LC_CTYPE", None)
+        for entry in given:
+            name, _, value = entry.partition(b"=")
+            if name == b"LC_CTYPE":
+                environment.setdefault(name, value)
+    return environment
 
 
 def main(words: list[str]) -> int:
@@ -18,11 +32,11 @@ def main(words: list[str]) -> int:
     if sys.platform != "linux":
         print("cushim: error: run is for Linux only", file=sys.stderr)
         return 2
-    # Python ignores these, and the program would inherit that.
+    # Python ignores these, and the program would inherit that. What they were before is lost.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execv(command, [command, *words[1:]])
+        os.execve(command, [command, *words[1:]], callers_environment())
     except OSError as error:
         print(f"cushim: error: cannot start {command}: {error.strerror}", file=sys.stderr)
         return 2
