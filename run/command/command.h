@@ -7,6 +7,7 @@
 #include "../tables.h"
 
 #include <stdnoreturn.h>
+#include <sys/stat.h>
 
 enum { EXIT_ERROR = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
@@ -18,6 +19,11 @@ struct options {
     int error_exitcode;
     char **program; /* and its arguments */
 };
+
+static inline bool is_same_file(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
 
 /* messages.c. A suggestion may be NULL. */
 noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -37,7 +37,7 @@ static const char *start_trace(const char *path)
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
         struct stat output;
         if (stat(path, &facts) == 0 && S_ISREG(facts.st_mode) && fstat(stream, &output) == 0 &&
-            facts.st_dev == output.st_dev && facts.st_ino == output.st_ino)
+            is_same_file(&facts, &output))
             fail("cannot write the trace to %s: the program's output goes to that file; use "
                  "another, or --trace - for stderr",
                  path);

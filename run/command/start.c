@@ -1,6 +1,7 @@
 /* Starting the program: in this process, or for --error-exitcode in a child. */
 #include "command.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -24,6 +25,24 @@ void become(char **program)
     _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
+/* So that the other end of a pipe notices when the program closes its own. Spares the descriptor
+ * `kept`, and those of the file `kept_path`, which may be NULL or a name such as /dev/fd/3. */
+static void close_files(int kept, const char *kept_path)
+{
+    struct stat spared, facts;
+    bool spares = kept_path && stat(kept_path, &spared) == 0;
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int file = (int)strtol(entry->d_name, NULL, 10);
+        if (*entry->d_name != '.' && file != kept && file != dirfd(folder) &&
+            !(spares && fstat(file, &facts) == 0 && is_same_file(&facts, &spared)))
+            close(file);
+    }
+    closedir(folder);
+}
+
 /* A terminal's keys signal the whole process group, so the child has had those already. */
 static int wait_passing_signals(pid_t child, const sigset_t *signals)
 {
@@ -38,7 +57,7 @@ static int wait_passing_signals(pid_t child, const sigset_t *signals)
     }
 }
 
-static int run_child(char **program)
+static int run_child(char **program, const char *outer_reports)
 {
     /* Job control stops this process along with the child. */
     sigset_t signals, previous;
@@ -60,9 +79,7 @@ static int run_child(char **program)
         sigprocmask(SIG_SETMASK, &previous, NULL);
         become(program);
     }
-    /* So that the other ends of pipes notice when the program closes its own. */
-    close(STDIN_FILENO);
-    close(STDOUT_FILENO);
+    close_files(STDERR_FILENO, outer_reports);
     return wait_passing_signals(child, &signals);
 }
 
@@ -124,7 +141,7 @@ void supervise(char **program, int status_after_reports)
     if (setenv(REPORT_VARIABLE, path, 1) != 0)
         fail("cannot set %s: %s", REPORT_VARIABLE, strerror(errno));
 
-    int status = run_child(program);
+    int status = run_child(program, outer);
     if (collect_reports(path, outer)) {
         if (WIFSIGNALED(status))
             fprintf(stderr, "cushim: %s ended by signal %d (%s)\n", program[0], WTERMSIG(status),

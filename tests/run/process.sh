@@ -36,6 +36,16 @@ for options in --check=1 --error-exitcode=9; do
     prints "$(trap '' PIPE CHLD && exec "${facts[@]}")"
     run 0 $options ls /proc/self/fd
     prints "$(ls /proc/self/fd)"
+
+    # The reader of a pipe that the program closes sees the end while the program still runs.
+    mkfifo closed go
+    "$RUN" --sim $options sh -c 'exec >&- 3>&- 9>&-; read -r _ <go' >closed 3>&1 9>&1 &
+    status=0
+    timeout 20 cat closed || status=$?
+    echo >go
+    expect 0 wait $!
+    expect 0 test $status = 0
+    rm closed go
 done
 
 run 0 --error-exitcode 9 --leaks subject work
@@ -46,6 +56,8 @@ run 9 --error-exitcode 9 subject free-twice die
 has err 'subject ended by signal 9'
 run 9 --error-exitcode 9 sh -c '"$0" --error-exitcode 8 subject free-twice 2>&-; echo $?' "$RUN"
 has out '^8$'
+CUSHIM_REPORT_FILE=/dev/fd/7 run 9 --error-exitcode 9 subject free-twice 7>outer
+has outer 'cuMemFree refused'
 
 # Another user can add a report, but only by a name that is hidden from all but the program.
 run 0 --error-exitcode 9 sh -c 'stat -c %a "${CUSHIM_REPORT_FILE%/*}" "$CUSHIM_REPORT_FILE"'
