@@ -8,6 +8,7 @@
 
 #include <stdnoreturn.h>
 #include <sys/stat.h>
+#include <sys/types.h>
 
 enum { EXIT_ERROR = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
@@ -54,5 +55,22 @@ const char *make_front_folder(const char *forwarder, const char *driver);
 noreturn void become(char **program);
 /* Waits for the program, and exits with `status_after_reports` if it or a child made a report. */
 noreturn void supervise(char **program, int status_after_reports);
+/* So that the other end of a pipe notices when the program closes its own. Spares two descriptors,
+ * and those of the file `kept_path`, which may be NULL or a name such as /dev/fd/3. */
+void close_files(int kept, int also_kept, const char *kept_path);
+/* For a new child: has it killed when its parent ends. */
+void end_with_parent(pid_t parent);
+
+/* signals.c: for a process that has blocked every signal. */
+struct witness {
+    pid_t id;
+    int line; /* a socket to it */
+};
+
+/* `words` are the last of this process's own arguments. */
+struct witness start_witness(pid_t program, char **words);
+/* Returns the program's status as waitpid gives it, and ends the witness. */
+int wait_passing_signals(pid_t program, struct witness witness);
+void take_default_action(int number);
 
 #endif

@@ -25,9 +25,7 @@ void become(char **program)
     _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-/* So that the other end of a pipe notices when the program closes its own. Spares the descriptor
- * `kept`, and those of the file `kept_path`, which may be NULL or a name such as /dev/fd/3. */
-static void close_files(int kept, const char *kept_path)
+void close_files(int kept, int also_kept, const char *kept_path)
 {
     struct stat spared, facts;
     bool spares = kept_path && stat(kept_path, &spared) == 0;
@@ -36,51 +34,45 @@ static void close_files(int kept, const char *kept_path)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         int file = (int)strtol(entry->d_name, NULL, 10);
-        if (*entry->d_name != '.' && file != kept && file != dirfd(folder) &&
+        if (*entry->d_name != '.' && file != kept && file != also_kept && file != dirfd(folder) &&
             !(spares && fstat(file, &facts) == 0 && is_same_file(&facts, &spared)))
             close(file);
     }
     closedir(folder);
 }
 
-/* A terminal's keys signal the whole process group, so the child has had those already. */
-static int wait_passing_signals(pid_t child, const sigset_t *signals)
+void end_with_parent(pid_t parent)
 {
-    for (;;) {
-        siginfo_t info;
-        int status, number = sigwaitinfo(signals, &info);
-        if (number == SIGCHLD && waitpid(child, &status, WNOHANG) == child)
-            return status;
-        bool is_key = number == SIGINT || number == SIGQUIT || number == SIGWINCH;
-        if (number > 0 && number != SIGCHLD && !(is_key && info.si_code == SI_KERNEL))
-            kill(child, number);
-    }
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(EXIT_ERROR);
 }
 
 static int run_child(char **program, const char *outer_reports)
 {
-    /* Job control stops this process along with the child. */
     sigset_t signals, previous;
     sigfillset(&signals);
-    sigdelset(&signals, SIGTSTP);
-    sigdelset(&signals, SIGTTIN);
-    sigdelset(&signals, SIGTTOU);
     sigprocmask(SIG_BLOCK, &signals, &previous);
     void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
 
-    pid_t parent = getpid(), child = fork();
+    int gate[2]; /* holds the program back until the witness is there */
+    pid_t parent = getpid(), child = pipe(gate) == 0 ? fork() : -1;
     if (child < 0)
         fail("cannot start %s: %s", program[0], strerror(errno));
     if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL); /* the one signal that cannot be passed on */
-        if (getppid() != parent)
+        end_with_parent(parent); /* SIGKILL cannot be passed on */
+        close(gate[1]);
+        if (read(gate[0], &(char){0}, 1) != 0 || close(gate[0]) != 0)
             _exit(EXIT_ERROR);
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, &previous, NULL);
         become(program);
     }
-    close_files(STDERR_FILENO, outer_reports);
-    return wait_passing_signals(child, &signals);
+    struct witness witness = start_witness(child, program);
+    close(gate[0]);
+    close(gate[1]);
+    close_files(STDERR_FILENO, witness.line, outer_reports);
+    return wait_passing_signals(child, witness);
 }
 
 /* Whoever set the variable before, such as an outer run, still gets the reports. */
@@ -105,13 +97,8 @@ static bool collect_reports(char *path, const char *outer_path)
 
 static noreturn void die_by(int number)
 {
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
     prctl(PR_SET_DUMPABLE, 0); /* a second core could replace the program's */
-    signal(number, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-    raise(number);
+    take_default_action(number);
     _exit(128 + number);
 }
 

@@ -14,6 +14,7 @@ target_link_libraries(run_subject_on_shims PRIVATE cushim_cuda_dropin)
 
 add_executable(run_opener opener.c)
 target_link_libraries(run_opener PRIVATE ${CMAKE_DL_LIBS})
+add_executable(run_signaller signaller.c)
 add_executable(run_owner owner.c)
 target_link_libraries(run_owner PRIVATE cushim_cuda)
 
@@ -33,7 +34,8 @@ set_target_properties(run_own_driver PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY own)
 
 add_custom_target(run_programs DEPENDS cushim_run run_own_driver)
-foreach(name subject subject_with_rpath subject_on_shims opener owner odd_driver stub_driver)
+foreach(name subject subject_with_rpath subject_on_shims opener owner signaller odd_driver
+    stub_driver)
   set_target_properties(run_${name} PROPERTIES OUTPUT_NAME ${name})
   add_dependencies(run_programs run_${name})
 endforeach()

@@ -28,6 +28,8 @@ for options in --check=1 --error-exitcode=9; do
         rm ready
     done
 
+    expect 0 signaller "$RUN" --sim $options signaller
+
     facts=(grep -E '^Sig(Blk|Ign)' /proc/self/status)
     (
         trap '' PIPE CHLD
@@ -47,6 +49,11 @@ for options in --check=1 --error-exitcode=9; do
     expect 0 test $status = 0
     rm closed go
 done
+
+# Only one process answers to cushim's name, so that pkill's signal is not taken for the group's.
+run 0 --error-exitcode 9 sh -c 'grep -ls "^PPid:.$PPID$" /proc/[0-9]*/status | while read -r file; do
+    cat "${file%/*}/comm"; head -c 7 "${file%/*}/cmdline" | tr "\0" " "; echo; done'
+has out '^witness$' 2
 
 run 0 --error-exitcode 9 --leaks subject work
 run 9 --error-exitcode 9 subject free-twice
