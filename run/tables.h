@@ -9,6 +9,7 @@
 
 /* The forwarder links the real driver by this name, since it has taken the driver's own. */
 #define RUN_DRIVER_NAME "libcushim_driver.so"
+/* "-", a real path, or for a file with no name, such as a pipe, DEVICE:INODE:/proc/PID/fd/N. */
 #define RUN_TRACE_VARIABLE "CUSHIM_RUN_TRACE"
 #define RUN_FAIL_VARIABLE "CUSHIM_RUN_FAIL"
 

@@ -51,10 +51,16 @@ const char *run_path_driver(const char *program);
 const char *user_folder(void);
 const char *make_front_folder(const char *forwarder, const char *driver);
 
+/* trace.c */
+/* Empties the file, and returns the value for RUN_TRACE_VARIABLE. It is for the process that
+ * becomes the program, since the value may refer to its descriptors. */
+const char *start_trace(const char *path);
+
 /* start.c */
 noreturn void become(char **program);
-/* Waits for the program, and exits with `status_after_reports` if it or a child made a report. */
-noreturn void supervise(char **program, int status_after_reports);
+/* Returns in a child, which is to become the program. This process waits for that, and exits with
+ * `status_after_reports` if it or a child of it made a report. */
+void supervise(char **program, int status_after_reports);
 /* So that the other end of a pipe notices when the program closes its own. Spares two descriptors,
  * and those of the file `kept_path`, which may be NULL or a name such as /dev/fd/3. */
 void close_files(int kept, int also_kept, const char *kept_path);

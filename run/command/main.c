@@ -6,13 +6,10 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static void set(const char *name, const char *value)
 {
@@ -23,30 +20,6 @@ static void set(const char *name, const char *value)
 static void prepend(const char *name, const char *item)
 {
     set(name, variable(name) ? text_of("%s:%s", item, variable(name)) : item);
-}
-
-/* Empties the file, and returns a path that holds wherever the program goes. */
-static const char *start_trace(const char *path)
-{
-    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stderr") == 0)
-        return "-";
-    struct stat facts;
-    if (stat(path, &facts) == 0 && S_ISFIFO(facts.st_mode) && strncmp(path, "/dev/", 5) != 0)
-        fail("cannot write the trace to the named pipe %s: it is opened anew for each line", path);
-    /* The program's writes and the trace's would land on each other. */
-    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
-        struct stat output;
-        if (stat(path, &facts) == 0 && S_ISREG(facts.st_mode) && fstat(stream, &output) == 0 &&
-            is_same_file(&facts, &output))
-            fail("cannot write the trace to %s: the program's output goes to that file; use "
-                 "another, or --trace - for stderr",
-                 path);
-    }
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
-    const char *here = *path == '/' ? "" : getcwd(NULL, 0);
-    if (file < 0 || close(file) != 0 || !here)
-        fail("cannot write the trace to %s: %s", path, strerror(errno));
-    return *here ? text_of("%s/%s", here, path) : path;
 }
 
 /* These would promise what nothing can deliver. */
@@ -78,8 +51,6 @@ static void set_options(const struct options *options)
         set("CUSHIM_LEAKS", options->leaks ? "1" : "0");
     if (options->failures)
         set(RUN_FAIL_VARIABLE, options->failures);
-    if (options->trace)
-        set(RUN_TRACE_VARIABLE, start_trace(options->trace));
 }
 
 /* Given its folder within RUN_LIBRARIES, and its folder in a build. */
@@ -159,5 +130,7 @@ int main(int argc, char **argv)
     set_options(&options);
     if (options.error_exitcode)
         supervise(options.program, options.error_exitcode);
+    if (options.trace)
+        set(RUN_TRACE_VARIABLE, start_trace(options.trace));
     become(options.program);
 }

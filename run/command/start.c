@@ -48,7 +48,8 @@ void end_with_parent(pid_t parent)
         _exit(EXIT_ERROR);
 }
 
-static int run_child(char **program, const char *outer_reports)
+/* Returns as fork does. The parent is left with every signal blocked. */
+static pid_t fork_with_witness(char **program, struct witness *witness)
 {
     sigset_t signals, previous;
     sigfillset(&signals);
@@ -66,13 +67,12 @@ static int run_child(char **program, const char *outer_reports)
             _exit(EXIT_ERROR);
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, &previous, NULL);
-        become(program);
+        return 0;
     }
-    struct witness witness = start_witness(child, program);
+    *witness = start_witness(child, program);
     close(gate[0]);
     close(gate[1]);
-    close_files(STDERR_FILENO, witness.line, outer_reports);
-    return wait_passing_signals(child, witness);
+    return child;
 }
 
 /* Whoever set the variable before, such as an outer run, still gets the reports. */
@@ -128,7 +128,12 @@ void supervise(char **program, int status_after_reports)
     if (setenv(REPORT_VARIABLE, path, 1) != 0)
         fail("cannot set %s: %s", REPORT_VARIABLE, strerror(errno));
 
-    int status = run_child(program, outer);
+    struct witness witness;
+    pid_t child = fork_with_witness(program, &witness);
+    if (child == 0)
+        return;
+    close_files(STDERR_FILENO, witness.line, outer);
+    int status = wait_passing_signals(child, witness);
     if (collect_reports(path, outer)) {
         if (WIFSIGNALED(status))
             fprintf(stderr, "cushim: %s ended by signal %d (%s)\n", program[0], WTERMSIG(status),

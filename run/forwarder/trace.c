@@ -10,15 +10,31 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { ROOM_FOR_STATUS = 1024, ROOM_FOR_END = 128 };
+enum { OPEN_FLAGS = O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY };
 
+/* Only the start writes these. */
 static char *path; /* "-" for stderr */
+static struct {
+    char own_path[32]; /* the same descriptor in this process; empty if the file has a name */
+    uint64_t device, inode;
+} nameless;
 
 bool run_trace_start(void)
 {
     const char *value = csm_environment(RUN_TRACE_VARIABLE);
+    const char *link = value ? strchr(value, '/') : NULL;
+    if (link && link != value) {
+        char *rest;
+        nameless.device = strtoull(value, &rest, 10);
+        nameless.inode = strtoull(rest + 1, NULL, 10);
+        snprintf(nameless.own_path, sizeof nameless.own_path, "/proc/self/fd%s",
+                 strrchr(link, '/'));
+        value = link;
+    }
     path = value ? strdup(value) : NULL;
     return path != NULL;
 }
@@ -96,12 +112,41 @@ void run_trace_begin(struct run_call *call)
     call->start = csm_now();
 }
 
+static bool is_nameless_trace(const struct stat *facts)
+{
+    return facts->st_dev == nameless.device && facts->st_ino == nameless.inode;
+}
+
+/* The descriptor may be another file's by now, and even to open that could have an effect. */
+static int open_descriptor(const char *link)
+{
+    struct stat facts;
+    if (stat(link, &facts) != 0)
+        return -1;
+    if (is_nameless_trace(&facts)) {
+        int file = open(link, OPEN_FLAGS);
+        if (file < 0 || (fstat(file, &facts) == 0 && is_nameless_trace(&facts)))
+            return file;
+        close(file);
+    }
+    errno = EBADF;
+    return -1;
+}
+
 /* A descriptor that was kept could be closed by the program, and its number given to another file.
  */
+static int open_trace(void)
+{
+    if (!*nameless.own_path)
+        return open(path, OPEN_FLAGS);
+    int file = open_descriptor(nameless.own_path);
+    return file >= 0 ? file : open_descriptor(path);
+}
+
 static void write_line(const struct line *line)
 {
     bool is_stderr = strcmp(path, "-") == 0;
-    int file = is_stderr ? STDERR_FILENO : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    int file = is_stderr ? STDERR_FILENO : open_trace();
     ssize_t written = -1;
     while (file >= 0 && (written = write(file, line->text, line->length)) < 0 && errno == EINTR)
         continue;

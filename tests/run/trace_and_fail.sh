@@ -35,6 +35,25 @@ run 0 --trace /dev/full subject work
 prints copied
 reports 'the trace in /dev/full misses calls: No space left'
 
+# The name of a descriptor means the caller's file, whatever a process has under that number.
+run 0 --trace /dev/fd/3 sh -c 'subject ask 3>own' 3>trace
+has trace "$whole"
+has own '' 0
+piped() {
+    "$RUN" --sim "$@" | cat
+}
+for options in --check=1 --error-exitcode=9; do
+    expect 0 piped $options --trace /dev/stdout bash -c '(subject ask >own); true'
+    has out "$whole"
+    has own '' 1
+    # The first process has let go of the pipe: a child that still has it goes on.
+    expect 0 piped $options --trace /dev/stdout bash -c 'exec 3>&1 >own; (subject ask >&3); true'
+    has out "$whole"
+    expect 0 piped $options --trace /dev/stdout bash -c 'exec subject ask >own'
+    has own '' 1
+    reports 'misses calls: Bad file descriptor'
+done
+
 # Lines stay whole, and each process counts for itself.
 run 0 --trace trace --fail cuDriverGetVersion:500:999 sh -c 'subject threads & subject threads; wait'
 prints $'failed\nfailed'
