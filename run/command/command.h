@@ -43,6 +43,8 @@ const char *own_file(const char *relative);
 const char *find_driver(const char *preferred);
 
 /* run_path.c */
+/* What execvp would run; NULL, with errno set, if there is nothing. */
+const char *find_program(const char *name);
 /* The driver in the program's DT_RPATH, which the loader tries before LD_LIBRARY_PATH; or NULL. */
 const char *run_path_driver(const char *program);
 
@@ -54,9 +56,10 @@ const char *make_front_folder(const char *forwarder, const char *driver);
 /* trace.c */
 /* Empties the file, and returns the value for RUN_TRACE_VARIABLE. It is for the process that
  * becomes the program, since the value may refer to its descriptors. */
-const char *start_trace(const char *path);
+const char *start_trace(const char *path, const char *program);
 
 /* start.c */
+noreturn void cannot_run(const char *program, int error);
 noreturn void become(char **program);
 /* Returns in a child, which is to become the program. This process waits for that, and exits with
  * `status_after_reports` if it or a child of it made a report. */

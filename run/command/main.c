@@ -131,6 +131,6 @@ int main(int argc, char **argv)
     if (options.error_exitcode)
         supervise(options.program, options.error_exitcode);
     if (options.trace)
-        set(RUN_TRACE_VARIABLE, start_trace(options.trace));
+        set(RUN_TRACE_VARIABLE, start_trace(options.trace, options.program[0]));
     become(options.program);
 }

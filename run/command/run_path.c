@@ -1,7 +1,8 @@
-/* Reading the DT_RPATH of a 64-bit ELF program. */
+/* Finding the program, and reading its DT_RPATH if it is 64-bit ELF. */
 #include "command.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
@@ -11,16 +12,30 @@
 
 enum { MOST_SEGMENTS = 64, MOST_ENTRIES = 1024 };
 
-static char *find_program(const char *name)
+static bool is_runnable(const char *path)
+{
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return false;
+    errno = EACCES;
+    return S_ISREG(facts.st_mode) && faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) == 0;
+}
+
+const char *find_program(const char *name)
 {
     if (strchr(name, '/'))
-        return realpath(name, NULL);
-    for (char *rest = variable("PATH") ? text_of("%s", variable("PATH")) : NULL; rest;) {
+        return is_runnable(name) ? name : NULL;
+    int error = ENOENT;
+    const char *folders = getenv("PATH");
+    for (char *rest = text_of("%s", folders ? folders : "/bin:/usr/bin:/usr/local/bin");
+         *name && rest;) {
         const char *folder = strsep(&rest, ":");
         const char *path = text_of("%s/%s", *folder ? folder : ".", name);
-        if (access(path, X_OK) == 0)
-            return realpath(path, NULL);
+        if (is_runnable(path))
+            return path;
+        error = errno == EACCES ? EACCES : error;
     }
+    errno = error;
     return NULL;
 }
 
@@ -73,7 +88,8 @@ static const char *with_origin(const char *folder, const char *origin)
 
 const char *run_path_driver(const char *program)
 {
-    char *path = find_program(program);
+    const char *found = find_program(program);
+    char *path = found ? realpath(found, NULL) : NULL;
     int file = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (file < 0)
         return NULL;

@@ -17,12 +17,16 @@
 
 #define REPORT_VARIABLE "CUSHIM_REPORT_FILE"
 
+void cannot_run(const char *program, int error)
+{
+    fprintf(stderr, "cushim: error: cannot run %s: %s\n", program, strerror(error));
+    _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
 void become(char **program)
 {
     execvp(program[0], program);
-    int error = errno;
-    fprintf(stderr, "cushim: error: cannot run %s: %s\n", program[0], strerror(error));
-    _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    cannot_run(program[0], errno);
 }
 
 void close_files(int kept, int also_kept, const char *kept_path)

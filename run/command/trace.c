@@ -10,6 +10,17 @@
 #include <string.h>
 #include <unistd.h>
 
+static bool holds_trace(const char *path)
+{
+    char start[64] = "";
+    int file = open(path, O_RDONLY);
+    if (file < 0)
+        return false;
+    bool is_read = read(file, start, sizeof start - 1) > 0;
+    close(file);
+    return is_read && fnmatch("process [0-9]* thread [0-9]*: *", start, 0) == 0;
+}
+
 static void refuse_if_unfit(const char *path)
 {
     struct stat facts, output;
@@ -25,6 +36,11 @@ static void refuse_if_unfit(const char *path)
             fail("cannot write the trace to %s: the program's output goes to that file; use "
                  "another, or --trace - for stderr",
                  path);
+    /* Where FILE was forgotten, this is the program. */
+    if (facts.st_size > 0 && !holds_trace(path))
+        fail("--trace would empty %s, which is not an earlier trace; name another FILE, or remove "
+             "it",
+             path);
 }
 
 /* The /proc/PID/fd/N that a path leads to, if its file has no name; NULL after an error. */
@@ -56,11 +72,13 @@ static const char *name_for_all(const char *path, const struct stat *file)
                 : NULL;
 }
 
-const char *start_trace(const char *path)
+const char *start_trace(const char *path, const char *program)
 {
     if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stderr") == 0)
         return "-";
     refuse_if_unfit(path);
+    if (!find_program(program))
+        cannot_run(program, errno);
     struct stat facts;
     int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY, 0666);
     bool is_made = file >= 0 && fstat(file, &facts) == 0 && close(file) == 0;

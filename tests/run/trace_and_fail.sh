@@ -6,7 +6,7 @@ source "$(dirname "$0")/common.sh"
 hex='0x[0-9a-f]+'
 whole='^process [0-9]+ thread [0-9]+: cu[A-Za-z0-9_]+\(.*\) = .* \(.*[0-9]+\.[0-9]{3} us\)$'
 
-echo old >trace
+run 0 --trace trace subject ask
 run 137 --trace trace subject daemon work die
 has trace "$whole" 9
 has trace '' 9
@@ -30,6 +30,21 @@ has trace "numNodes=2\) = CUDA_SUCCESS, nodes=\[$hex, $hex\], numNodes=2 "
 run 0 --trace - --fail cuModuleLoad:1:1 --fail cuGraphAddHostNode:1:1 subject wild
 has err 'fname=<unreadable 0x8>\) = CUDA_ERROR_INVALID_VALUE \(by --fail, '
 has err 'dependencies=\[<unreadable 0x10>\], numDependencies=1, nodeParams=<unreadable 0x18>'
+
+# A mistake costs no file: not the program where FILE is forgotten, nor an earlier trace.
+cp "$PROGRAMS/subject" app
+for word in ask true; do
+    run 2 --trace ./app $word
+    reports 'would empty ./app, which is not an earlier trace'
+    expect 0 cmp app "$PROGRAMS/subject"
+done
+cp trace earlier
+run 127 --trace trace no-such-program
+run 126 --trace trace ./earlier
+run 126 --error-exitcode 9 --trace trace "$work"
+expect 0 cmp trace earlier
+run 127 --trace new no-such-program
+expect 1 test -e new
 
 run 0 --trace /dev/full subject work
 prints copied
