@@ -23,6 +23,7 @@ struct outline {
     struct outline *next;
     cushim_ref exec;
     uint64_t cleared_at; /* csm_burials() plus 1, or 0 */
+    uint64_t changed_at; /* the serial of the latest launch before its latest change */
     struct map nodes;    /* the steps of each: the first in the upper half, the end in the lower */
     size_t count, room;
     struct kept_step *steps;
@@ -206,6 +207,12 @@ static void sweep_outlines(void)
     outlines.next_sweep = outlines.table.count + outlines.table.count / 2 + FEW_EXECS;
 }
 
+static void note_change(struct outline *outline)
+{
+    outline->cleared_at = 0;
+    outline->changed_at = csm_latest_launch();
+}
+
 /* With the lock. An update pairs the nodes in a way of its own, and leaves disabled ones so. */
 static void replace_outline(struct outline *known, const struct outline *fresh)
 {
@@ -216,7 +223,7 @@ static void replace_outline(struct outline *known, const struct outline *fresh)
     known->nodes = fresh->nodes;
     known->steps = fresh->steps;
     known->count = fresh->count;
-    known->cleared_at = 0;
+    note_change(known);
     for (size_t i = 0; has_disabled && i < known->count; i++)
         known->steps[i].step.is_outdated = known->steps[i].step.is_disabled = true;
 }
@@ -259,7 +266,7 @@ static struct step_span lock_node(uint64_t handle, uint64_t node, bool disables)
     struct outline *outline = find_outline(exec);
     if (!outline || !outline->count)
         return (struct step_span){0};
-    outline->cleared_at = 0;
+    note_change(outline);
     const struct map_entry *entry = node ? csm_map_find(&outline->nodes, node) : NULL;
     if (entry)
         return (struct step_span){outline->steps + (entry->value >> 32),
@@ -315,6 +322,15 @@ bool csm_exec_step(cushim_ref exec, size_t index, struct step_copy *copy)
         memcpy(copy->bytes, kept->bytes, kept->step.size);
     csm_unlock(&outlines.lock);
     return kept != NULL;
+}
+
+bool csm_exec_has_changed_since(cushim_ref exec, uint64_t launch)
+{
+    csm_acquire(&outlines.lock);
+    const struct outline *outline = find_outline(exec);
+    bool has_changed = outline && outline->changed_at >= launch;
+    csm_unlock(&outlines.lock);
+    return has_changed;
 }
 
 bool csm_exec_is_cleared(cushim_ref exec, uint64_t burials)

@@ -27,6 +27,8 @@ struct step_copy {
 
 /* False past the last, and for an exec that is not known. */
 bool csm_exec_step(cushim_ref exec, size_t index, struct step_copy *copy);
+/* `launch` is a serial. */
+bool csm_exec_has_changed_since(cushim_ref exec, uint64_t launch);
 
 /* Whether its steps are known to be sound, given csm_burials() as it is now; and the news of that.
  */

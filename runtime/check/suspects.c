@@ -21,13 +21,14 @@ void csm_say_kernel(struct message *message, const struct signature *signature,
 }
 
 /* A graph has many nodes of few kernels, so each kernel is named once. Returns how many. */
-static size_t list_kernels(cushim_ref exec, const struct signature **kernels, size_t *nodes,
-                           size_t most, size_t *others)
+static size_t list_kernels(cushim_ref exec, bool with_disabled, const struct signature **kernels,
+                           size_t *nodes, size_t most, size_t *others)
 {
     size_t count = 0;
     struct step_copy copy;
     for (size_t i = 0; csm_exec_step(exec, i, &copy); i++) {
-        if (copy.step.type != STEP_KERNEL || (copy.step.is_disabled && !copy.step.is_outdated))
+        bool may_have_run = with_disabled || !copy.step.is_disabled || copy.step.is_outdated;
+        if (copy.step.type != STEP_KERNEL || !may_have_run)
             continue;
         size_t at = 0;
         while (at < count && kernels[at] != copy.step.signature)
@@ -47,7 +48,10 @@ static void say_graph(struct message *message, const struct launch *launch, bool
 {
     const struct signature *kernels[SHOWN_KERNELS];
     size_t nodes[SHOWN_KERNELS] = {0}, others = 0;
-    size_t count = list_kernels(launch->exec, kernels, nodes, SHOWN_KERNELS, &others);
+    bool has_changed = csm_exec_has_changed_since(launch->exec, launch->serial);
+    if (has_changed)
+        csm_say(message, "\n    its exec has been changed since, and now has:");
+    size_t count = list_kernels(launch->exec, has_changed, kernels, nodes, SHOWN_KERNELS, &others);
     struct step_copy copy;
     for (size_t at = 0; at < count; at++) {
         if (!csm_has_room(message)) {
@@ -114,6 +118,15 @@ static bool belongs(const struct launch *launch, const struct group *group)
     return launch->serial != group->left_out && in_context == group->in_context;
 }
 
+/* One of long ago was probably waited for in a way that does not count, as through an event. */
+static bool is_prime_suspect(uint64_t serial)
+{
+    struct launch other;
+    return csm_launch_up_to(UINT64_MAX, &other, NULL) && other.serial == serial &&
+           (!csm_launch_up_to(serial - 1, &other, NULL) ||
+            serial - other.serial > REMEMBERED_LAUNCHES);
+}
+
 /* Returns how many launches it has. */
 static uint64_t say_group(struct message *message, struct group group)
 {
@@ -128,7 +141,7 @@ static uint64_t say_group(struct message *message, struct group group)
         if (shown == group.shown || !csm_has_room(message))
             continue;
         shown++;
-        say_launch(message, launch.serial, !csm_has_other_suspects(launch.serial), &listed);
+        say_launch(message, launch.serial, is_prime_suspect(launch.serial), &listed);
     }
     if (count > shown)
         csm_say(message, "\n  and %s%" PRIu64 " earlier",

@@ -127,6 +127,27 @@ TEST(launches_that_are_done_push_no_suspect_out)
     expect_no_text("of fill");
 }
 
+TEST(a_launch_of_long_ago_takes_no_detail_from_the_newest)
+{
+    CUevent done;
+    setenv("CUSHIM_ARGUMENTS", "1", 1);
+    set_up("1");
+    OK(cushim_cuEventCreate(&done, 0));
+    launch_fill(77);
+    OK(cushim_cuEventRecord(done, stream));
+    OK(cushim_cuEventSynchronize(done));
+    OK(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    for (int i = 0; i < 300; i++) {
+        launch_fill(1);
+        OK(cushim_cuStreamSynchronize(stream));
+    }
+    OK(launch_poke(8));
+    EXPECT_EQ(cushim_cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("grid (77, 1, 1)");
+    if (cushim_cuda_has("cuFuncGetParamInfo"))
+        expect_text("argument 0 = 0x8");
+}
+
 TEST(of_too_many_suspects_the_newest_are_kept)
 {
     set_up("1");
