@@ -101,6 +101,8 @@ static void context_ended(struct context *context)
     csm_code_edition++; /* the functions of libraries have gone too */
     csm_records_sweep(context);
     csm_sweeps_in_progress--;
+    if (csm_checking())
+        csm_dead_swept();
     csm_captures_forget_context(context);
     csm_context_wake_waiting(context);
     csm_closures_sweep(context);

@@ -61,17 +61,19 @@ struct dead {
 /* Grows whenever any memory ends, or an object that may have had parts. */
 uint64_t csm_burials(void);
 
-/* Contexts that have ended, and whose children are being buried. */
-extern atomic_uint csm_sweeps_in_progress;
-
 void csm_dead_start(void);
 CSM_COLD void csm_dead_add(struct dead dead);
 CSM_COLD void csm_dead_add_record(const struct cushim_record *record, const char *destroyer,
                                   const char *through);
+/* After the call that freed it. Until then a graph's memory does not count as dead, since its free
+ * may only be captured. */
+void csm_dead_confirm(const struct cushim_record *record);
 /* A size of 0 forgets one value. */
 CSM_COLD void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size);
 /* The range is a graph's now, though it gets no record until the launch. */
 CSM_COLD void csm_dead_yield_to_graph(const cushim_kind *kind, uint64_t address, uint64_t size);
+/* After a context's children have been buried. */
+CSM_COLD void csm_dead_swept(void);
 /* With `interior`, any address within an allocation of the kind's family. A NULL kind means any
  * memory then, and otherwise any stream. */
 bool csm_dead_find(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead);

@@ -15,13 +15,14 @@
 
 #include <inttypes.h>
 
-enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384, GRAPH_RANGES = 64, LOAN_BITS = 12 };
+enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384, LOAN_BITS = 12 };
 enum { VALUE_TALLY_BITS = 16, ZONE_TALLIES = 8192, ZONE_BITS = 26 };
 
 struct grave {
     struct link link;
     struct dead dead;        /* its kind is NULL if the grave is empty */
     uint64_t graph_launches; /* before the burial */
+    bool is_unconfirmed;
 };
 
 struct ring {
@@ -38,18 +39,13 @@ static struct {
     struct ring addresses, handles;
     uint32_t lulls;                 /* how often no late burial was found to be due */
     uint32_t loans[1 << LOAN_BITS]; /* by hash: `lulls` plus 1, at the latest while one was */
-    struct graph_range {
-        uint64_t address, size;
-    } graph_ranges[GRAPH_RANGES]; /* the latest that graphs were given */
-    size_t graph_ranges_used;     /* keeps counting */
+    bool graph_zones[ZONE_TALLIES]; /* that a graph's allocation has touched */
 } yard;
 
 /* Written with the lock held. A forked child keeps its parent's, which only makes it look more. */
 static _Atomic uint32_t value_tallies[1 << VALUE_TALLY_BITS], zone_tallies[ZONE_TALLIES];
 
 static _Atomic uint64_t burials;
-
-atomic_uint csm_sweeps_in_progress;
 
 uint64_t csm_burials(void)
 {
@@ -61,14 +57,17 @@ static _Atomic uint32_t *tally_of_value(uint64_t value)
     return &value_tallies[csm_hash(value) >> (64 - VALUE_TALLY_BITS)];
 }
 
+/* Zones that lie ZONE_TALLIES apart share their place in a table. */
+#define EACH_ZONE(zone, address, size)                            \
+    for (uint64_t first_ = (address) >> ZONE_BITS, zone = first_; \
+         (zone) <= ((address) + (size)) >> ZONE_BITS && (zone)-first_ < ZONE_TALLIES; (zone)++)
+
 static void tally_grave(const struct dead *dead, int change)
 {
     *tally_of_value(dead->value) += change;
-    if (!csm_is_ranged(dead->kind))
-        return;
-    uint64_t first = dead->value >> ZONE_BITS, last = (dead->value + dead->size) >> ZONE_BITS;
-    for (uint64_t zone = first; zone <= last && zone - first < ZONE_TALLIES; zone++)
-        zone_tallies[zone % ZONE_TALLIES] += change;
+    if (csm_is_ranged(dead->kind))
+        EACH_ZONE (zone, dead->value, dead->size)
+            zone_tallies[zone % ZONE_TALLIES] += change;
 }
 
 bool csm_may_be_dead(uint64_t value, bool interior)
@@ -137,16 +136,10 @@ static bool overlaps(const struct dead *dead, uint64_t address, uint64_t size)
 /* With the lock. */
 static bool may_be_a_graphs(const struct dead *dead)
 {
-    for (size_t i = 0; i < yard.graph_ranges_used && i < GRAPH_RANGES; i++)
-        if (overlaps(dead, yard.graph_ranges[i].address, yard.graph_ranges[i].size))
+    EACH_ZONE (zone, dead->value, dead->size)
+        if (yard.graph_zones[zone % ZONE_TALLIES])
             return true;
     return false;
-}
-
-/* In this order: a sweep is counted before its context's end ceases to be. */
-static bool are_burials_due(void)
-{
-    return csm_ends_in_progress || csm_sweeps_in_progress;
 }
 
 static uint32_t *loan_of(uint64_t value)
@@ -154,11 +147,16 @@ static uint32_t *loan_of(uint64_t value)
     return &yard.loans[csm_hash(value) >> (64 - LOAN_BITS)];
 }
 
+static bool is_from_a_graph(const char *creator)
+{
+    return creator && csm_same_text(creator, CSM_GRAPH_LAUNCH);
+}
+
 /* With the lock. A launch frees only a graph's memory, so any other record there was stale. */
 static bool may_live_again(const struct dead *dead)
 {
     if (csm_same_text(dead->destroyer, CSM_GRAPH_LAUNCH))
-        return dead->creator && !csm_same_text(dead->creator, CSM_GRAPH_LAUNCH);
+        return dead->creator && !is_from_a_graph(dead->creator);
     return csm_same_text(dead->destroyer, CSM_CONTEXT_END) &&
            (*loan_of(dead->value) == yard.lulls + 1 ||
             (dead->kind->role == CUSHIM_ROLE_MEMORY && may_be_a_graphs(dead)));
@@ -173,7 +171,7 @@ void csm_dead_add(struct dead dead)
     dead.destroyer_thread = csm_this_thread_id();
     dead.launches = csm_latest_launch();
     csm_acquire(&yard.lock);
-    yard.lulls += !are_burials_due();
+    yard.lulls += !csm_may_list_the_dead();
     if (may_live_again(&dead)) {
         csm_unlock(&yard.lock);
         return;
@@ -184,6 +182,7 @@ void csm_dead_add(struct dead dead)
     if (ring->used++ >= ring->size)
         empty(grave);
     grave->dead = dead;
+    grave->is_unconfirmed = is_from_a_graph(dead.creator);
     tally_grave(&dead, 1);
     grave->graph_launches = csm_graph_launches();
     csm_table_insert(&yard.table, &grave->link, hash_of_grave(&grave->link), hash_of_grave);
@@ -212,6 +211,17 @@ void csm_dead_add_record(const struct cushim_record *record, const char *destroy
                                    .through = through});
 }
 
+void csm_dead_confirm(const struct cushim_record *record)
+{
+    if (!is_from_a_graph(record->creator))
+        return;
+    csm_acquire(&yard.lock);
+    struct grave *grave = exact(record->kind, record->value);
+    if (grave)
+        grave->is_unconfirmed = false;
+    csm_unlock(&yard.lock);
+}
+
 void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size)
 {
     if (!size && !csm_may_be_dead(value, false))
@@ -231,15 +241,22 @@ void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size)
 void csm_dead_yield_to_graph(const cushim_kind *kind, uint64_t address, uint64_t size)
 {
     csm_acquire(&yard.lock);
-    yard.graph_ranges[yard.graph_ranges_used++ % GRAPH_RANGES] =
-        (struct graph_range){address, size};
+    EACH_ZONE (zone, address, size)
+        yard.graph_zones[zone % ZONE_TALLIES] = true;
     csm_unlock(&yard.lock);
     csm_dead_forget(kind, address, size);
 }
 
+void csm_dead_swept(void)
+{
+    csm_acquire(&yard.lock);
+    yard.lulls += !csm_may_list_the_dead();
+    csm_unlock(&yard.lock);
+}
+
 void cushim_check_loan(const cushim_kind *kind, uint64_t value)
 {
-    if (are_burials_due()) {
+    if (csm_may_list_the_dead()) {
         csm_acquire(&yard.lock);
         *loan_of(value) = yard.lulls + 1;
         csm_unlock(&yard.lock);
@@ -277,7 +294,7 @@ bool csm_dead_find(const cushim_kind *kind, uint64_t value, bool interior, struc
 {
     csm_acquire(&yard.lock);
     const struct grave *grave = interior ? holding(kind, value) : exact(kind, value);
-    bool found = grave && !may_be_revived(grave);
+    bool found = grave && !grave->is_unconfirmed && !may_be_revived(grave);
     if (found)
         *dead = grave->dead;
     csm_unlock(&yard.lock);

@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-atomic_uint csm_ends_in_progress;
+atomic_uint csm_ends_in_progress, csm_sweeps_in_progress;
 
 void csm_contexts_start(void)
 {

@@ -72,6 +72,15 @@ struct context {
  * the driver may have given the handle of a stream that cushim made to another, and likewise the
  * addresses of memory. Read it before looking the stream up. */
 extern atomic_uint csm_ends_in_progress;
+/* Dead contexts whose records are still listed. Each is counted here before it ceases to be above.
+ */
+extern atomic_uint csm_sweeps_in_progress;
+
+/* Whether the driver may have given out again what is still recorded for a context. */
+static inline bool csm_may_list_the_dead(void)
+{
+    return csm_ends_in_progress || csm_sweeps_in_progress;
+}
 
 void csm_contexts_start(void);
 

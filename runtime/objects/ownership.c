@@ -149,7 +149,7 @@ void csm_records_sweep(struct context *context)
 void csm_record_end(cushim_ref ref, const char *cause)
 {
     struct cushim_record *dead = csm_registry_take_ref(ref);
-    if (dead && csm_checking())
+    if (dead && cause && csm_checking())
         csm_hooks.object_dies(dead, cause, NULL);
     csm_records_finish(dead);
 }

@@ -48,7 +48,8 @@ void csm_record_give_up_release(struct cushim_record *record);
 
 /* For a chain that the registry has returned. May run drops. */
 void csm_records_finish(struct cushim_record *chain);
-/* For an object that the driver has destroyed unasked. Accepts stale refs and 0. */
+/* For an object that the driver has destroyed unasked. Accepts stale refs and 0. `cause` is NULL if
+ * its handle lives again, so that check mode must not bury it. */
 CSM_COLD void csm_record_end(cushim_ref ref, const char *cause);
 
 /* With its shard locked, for a child that is listed and not due, and a living context. */

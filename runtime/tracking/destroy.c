@@ -161,6 +161,8 @@ CSM_APART static void end_any_destroy(cushim_destroy *destroy, int64_t status)
     }
     bool has_ended = succeeded && !(csm_any_graph_memory && csm_free_was_captured());
     for (struct cushim_record *record; (record = csm_unchain(&destroy->records));) {
+        if (has_ended && csm_checking())
+            csm_dead_confirm(record);
         if (has_ended)
             csm_record_finish(record, true);
         else

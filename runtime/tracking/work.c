@@ -7,6 +7,7 @@
 #include "../objects/captures.h"
 #include "../objects/graphs.h"
 #include "../objects/kernels.h"
+#include "../objects/ownership.h"
 #include "../objects/registry.h"
 #include "../objects/shortcuts.h"
 
@@ -161,10 +162,23 @@ void cushim_work_end(cushim_work *work)
         csm_work_finish(work, &(uint64_t){0});
 }
 
+/* Like a create, the handing out of a part proves an earlier object with its handle dead. */
+CSM_COLD static void end_namesake(uint64_t part)
+{
+    struct view view;
+    if (!csm_registry_find_handle(part, 0, &view) || view.kind->fate != CUSHIM_CONTEXT_DIES)
+        return;
+    const struct context *context = view.driver ? csm_context_with_id(view.context_id) : NULL;
+    if (!context || csm_context_threat(context) != THREAT_NONE || csm_context_is_gone(context))
+        csm_record_end(view.ref, NULL);
+}
+
 void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint64_t whole)
 {
     (void)library;
     csm_set_up();
+    if (!size && csm_may_list_the_dead())
+        end_namesake(part);
     csm_holders_lock();
     cushim_ref ref = csm_whole_of(whole);
     /* Libraries ask for a kernel again before each launch, which must not outdate what is known. */

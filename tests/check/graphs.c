@@ -1,6 +1,7 @@
 /* Graphs that fault, and those that use what has gone since they were made. */
 #include "reports.h"
 
+static CUcontext primary;
 static CUstream stream;
 static CUdeviceptr memory, other;
 static CUmodule module;
@@ -12,7 +13,7 @@ enum { SIZE = 4 << 20 };
 
 BEFORE_EACH
 {
-    start_checking("1");
+    primary = start_checking("1");
     if (!cushim_cuda_has("cuFuncGetParamInfo"))
         skip("before 12.4, a driver does not describe its kernels");
     OK(cushim_cuModuleLoadData(&module, test_ptx()));
@@ -87,6 +88,23 @@ TEST(a_fault_lists_the_kernels_of_a_graph_that_has_gone)
     gate_open(&gate);
     EXPECT_EQ(cushim_cuStreamSynchronize(stream), CUDA_ERROR_MISALIGNED_ADDRESS);
     expect_text("\n    3 nodes of fill\n    1 node of poke\n      argument 0 = 0x%llx", memory + 2);
+}
+
+TEST(it_says_if_the_exec_has_changed_since, .repeat = 2)
+{
+    static struct gate gate;
+    need_simulator("a fault must not surface before the change");
+    capture_poke(memory + 2);
+    instantiate();
+    gate_close(&gate, stream);
+    OK(cushim_cuGraphLaunch(exec, stream));
+    if (_i)
+        OK(cushim_cuGraphNodeSetEnabled(exec, only_node(graph), 0));
+    else
+        OK(cushim_cuGraphExecUpdate(exec, graph, &(CUgraphExecUpdateResultInfo){0}));
+    gate_open(&gate);
+    EXPECT_EQ(cushim_cuStreamSynchronize(stream), CUDA_ERROR_MISALIGNED_ADDRESS);
+    expect_text("has been changed since, and now has:\n    1 node of poke");
 }
 
 TEST(a_kernel_s_freed_argument_is_refused_until_the_address_lives_again)
@@ -296,6 +314,57 @@ TEST(nor_does_a_graph_s_own_memory, .repeat = 2)
     }
 }
 
+static void *capture_free(void *address)
+{
+    CUstream own;
+    OK(cushim_cuCtxSetCurrent(primary));
+    OK(cushim_cuStreamCreate(&own, CU_STREAM_NON_BLOCKING));
+    OK(cushim_cuStreamBeginCapture(own, CU_STREAM_CAPTURE_MODE_RELAXED));
+    OK(cushim_cuMemFreeAsync((uintptr_t)address, own));
+    OK(cushim_cuStreamEndCapture(own, &(CUgraph){NULL}));
+    return NULL;
+}
+
+TEST(a_free_of_it_counts_only_if_it_is_not_captured)
+{
+    need_simulator("holds a thread in the driver");
+    CUdeviceptr own;
+    OK(cushim_cuMemAllocAsync(&own, 4096, stream));
+    instantiate();
+    run_quietly();
+    pthread_t capturer =
+        start_held("cuMemFreeAsync", CUSHIM_SIM_AFTER, capture_free, (void *)(uintptr_t)own);
+    OK(cushim_cuMemsetD8Async(own, 0, 8, stream));
+    finish_held(capturer);
+    OK(cushim_cuMemFreeAsync(own, stream));
+    EXPECT_EQ(cushim_cuMemsetD8Async(own, 0, 8, stream), CUDA_ERROR_INVALID_VALUE);
+    expect_text("destroyed by cuMemFreeAsync");
+}
+
+static void *free_now(void *address)
+{
+    OK(cushim_cuCtxSetCurrent(primary));
+    OK(cushim_cuMemFree((uintptr_t)address));
+    return NULL;
+}
+
+TEST(another_graph_may_have_the_address_before_that_free_returns)
+{
+    need_simulator("holds a thread in the driver, and relies on the reuse of an address");
+    CUdeviceptr old, own;
+    OK(cushim_cuMemAllocAsync(&old, 4096, stream));
+    instantiate();
+    run_quietly();
+    OK(cushim_cuGraphExecDestroy(exec));
+    OK(cushim_cuGraphDestroy(graph));
+    pthread_t freer = start_held("cuMemFree", CUSHIM_SIM_AFTER, free_now, (void *)(uintptr_t)old);
+    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    OK(cushim_cuMemAllocAsync(&own, 4096, stream));
+    EXPECT_EQ(own, old);
+    finish_held(freer);
+    OK(cushim_cuMemsetD8Async(own, 0, 8, stream));
+}
+
 static void *destroy_context(void *context)
 {
     OK(cushim_cuCtxDestroy(context));
@@ -346,17 +415,38 @@ TEST(even_at_the_address_of_what_died_with_a_context, .repeat = 4)
     run_quietly();
 }
 
-TEST(even_if_a_launch_frees_it_before_that_burial)
+static pthread_t capture_while_memory_dies(CUdeviceptr *old)
 {
-    need_simulator("holds a thread in the driver, and relies on the reuse of an address");
     CUcontext context;
-    CUdeviceptr old, own;
     OK(cushim_cuStreamEndCapture(stream, &graph));
     OK(cushim_cuCtxCreate_v2(&context, 0, 0));
-    OK(cushim_cuMemAlloc(&old, 4096));
+    OK(cushim_cuMemAlloc(old, 4096));
     OK(cushim_cuCtxPopCurrent(NULL));
     pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy_context, context);
     OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    return destroyer;
+}
+
+TEST(even_if_many_follow_it_before_that_burial)
+{
+    need_simulator("holds a thread in the driver, and relies on the reuse of an address");
+    CUdeviceptr old, own;
+    pthread_t destroyer = capture_while_memory_dies(&old);
+    OK(cushim_cuMemAllocAsync(&own, 4096, stream));
+    EXPECT_EQ(own, old);
+    capture_poke(own);
+    for (int i = 0; i < 200; i++)
+        OK(cushim_cuMemAllocAsync(&own, 4096, stream));
+    instantiate();
+    finish_held(destroyer);
+    run_quietly();
+}
+
+TEST(even_if_a_launch_frees_it_before_that_burial)
+{
+    need_simulator("holds a thread in the driver, and relies on the reuse of an address");
+    CUdeviceptr old, own;
+    pthread_t destroyer = capture_while_memory_dies(&old);
     OK(cushim_cuMemAllocAsync(&own, 4096, stream));
     EXPECT_EQ(own, old);
     capture_poke(own);

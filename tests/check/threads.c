@@ -214,3 +214,22 @@ TEST(so_is_one_that_was_only_lent)
               CUDA_ERROR_INVALID_HANDLE);
     expect_text("destroyed by the end of its context");
 }
+
+TEST(a_loan_during_one_context_s_end_spares_nothing_at_the_next)
+{
+    CUcontext next;
+    CUmodule module;
+    CUfunction function;
+    need_simulator("holds a thread in the driver");
+    start_checking("1");
+    OK(any_context_create(&doomed, NULL));
+    OK(any_context_create(&next, NULL));
+    OK(cushim_cuModuleLoadData(&module, test_ptx()));
+    OK(cushim_cuModuleGetFunction(&function, module, "fill"));
+    pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy_doomed, NULL);
+    OK(cushim_cuFuncGetModule(&module, function));
+    finish_held(destroyer);
+    OK(cushim_cuCtxDestroy(next));
+    EXPECT_EQ(cushim_cuModuleGetFunction(&function, module, "fill"), CUDA_ERROR_INVALID_HANDLE);
+    expect_text("a destroyed module");
+}

@@ -140,6 +140,33 @@ TEST(a_kernel_or_its_function_keeps_its_library, .repeat = 2)
     expect_graph_keeps_code(captured_launch(mark, (void *[]){&scene.spare}), ref, scene.spare);
 }
 
+static void *destroy_context(void *context)
+{
+    OK(cushim_cuCtxDestroy(context));
+    return NULL;
+}
+
+TEST(even_if_its_module_has_the_handle_of_one_that_is_ending_with_a_context)
+{
+    CUcontext doomed;
+    CUlibrary library;
+    CUmodule old, lent;
+    CUfunction mark;
+    cushim_ref ref;
+    need_simulator("holds a thread in the driver, and relies on the reuse of a handle");
+    OK(cushim_cuCtxCreate_v2(&doomed, 0, 0));
+    OK(cushim_cuModuleLoadData_owned(&old, marking_ptx(), &(cushim_ref){0}));
+    OK(cushim_cuCtxPopCurrent(NULL));
+    pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy_context, doomed);
+    OK(cushim_cuLibraryLoadData_owned(&library, marking_ptx(), NULL, NULL, 0, NULL, NULL, 0, &ref));
+    OK(cushim_cuLibraryGetModule(&lent, library));
+    EXPECT_EQ(lent, old);
+    OK(cushim_cuModuleGetFunction(&mark, lent, "mark"));
+    CUgraph graph = captured_launch(mark, (void *[]){&scene.spare});
+    finish_held(destroyer);
+    expect_graph_keeps_code(graph, ref, scene.spare);
+}
+
 TEST(a_pointer_into_a_global_keeps_its_module, .repeat = 2)
 {
     CUmodule module;
