@@ -204,6 +204,37 @@ def test_a_graph_keeps_the_buffers_and_callbacks_of_its_nodes(stream):
     assert (heard, result[20:]) == (["copied"], bytes([20, 21, 22]))
 
 
+HOST_NODES = {
+    "driver": (cu.CUDA_HOST_NODE_PARAMS, cu.cuGraphAddHostNode, cu.cuGraphHostNodeGetParams),
+    "runtime": (rt.cudaHostNodeParams, rt.cudaGraphAddHostNode, rt.cudaGraphHostNodeGetParams),
+}
+
+
+@pytest.mark.parametrize("is_captured", [False, True])
+@pytest.mark.parametrize("reader", HOST_NODES)
+@pytest.mark.parametrize("writer", HOST_NODES)
+def test_either_module_reads_a_host_node_back(graph, stream, writer, reader, is_captured):
+    heard = []
+    if is_captured:
+        ok(cu.cuStreamBeginCapture(stream, 0))
+        launch = cu.cuLaunchHostFunc if writer == "driver" else rt.cudaLaunchHostFunc
+        ok(launch(stream, heard.append, "data"))
+        first = ok(cu.cuStreamEndCapture(stream))
+    else:
+        make, add, _ = HOST_NODES[writer]
+        first = ok(cu.cuGraphCreate(0))
+        ok(add(first, None, 0, make(fn=heard.append, userData="data")))
+    _, add, read = HOST_NODES[reader]
+    parameters = ok(read(ok(cu.cuGraphGetNodes(first, 1))[0][0]))
+    ok(cu.cuGraphDestroy(first))
+    assert (parameters.fn, parameters.userData) == (heard.append, "data")
+    ok(add(graph, None, 0, parameters))
+    with ok(cu.cuGraphInstantiate_owned(graph, 0)) as executable:
+        ok(cu.cuGraphLaunch(executable, stream))
+        ok(cu.cuStreamSynchronize(stream))
+    assert heard == ["data"]
+
+
 def test_a_stream_callback_gets_the_runtimes_classes(stream):
     heard = []
     ok(rt.cudaStreamAddCallback(stream, lambda *given: heard.extend(given), "data", 0))

@@ -10,6 +10,7 @@
 #include "base/number.h"
 #include "base/seats.h"
 #include "base/system.h"
+#include "values/handle.h"
 #include "values/pins.h"
 #include "values/value.h"
 
@@ -292,7 +293,7 @@ static bool recover(void *record, char *base, const struct field *field)
 {
     const struct field *data = field + field->data;
     struct closure **at = (struct closure **)(base + data->offset);
-    any_function trampoline = field->type->callback->trampoline;
+    any_function trampoline = handle_trampoline(field->type);
     if (*(any_function *)(base + field->offset) != trampoline || !*at)
         return true;
     const struct closure *closure = *at;

@@ -30,7 +30,7 @@ bool registration_from_arguments(struct frame *frame, int index)
     }
 
     int data = index + parameter->selector;
-    frame->slots[index].function = parameter->type->callback->trampoline;
+    frame->slots[index].function = handle_trampoline(parameter->type);
     frame->callable = value;
     frame->listens = stays;
     frame->data = parameter->selector ? frame->objects[data] : Py_None;

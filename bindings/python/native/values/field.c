@@ -3,6 +3,7 @@
 #include "base/lazy.h"
 #include "base/number.h"
 #include "values/extent.h"
+#include "values/handle.h"
 #include "values/pins.h"
 #include "values/scratch.h"
 #include "values/value.h"
@@ -195,7 +196,7 @@ static bool store_object(struct record *record, char *at, const struct field *fi
 {
     struct pin pin = {.field = field, .is_object = true};
     if (field->data)
-        pin.stored = (uintptr_t)field->type->callback->trampoline;
+        pin.stored = (uintptr_t)handle_trampoline(field->type);
     else if (PyLong_Check(value))
         pin.stored = PyLong_AsUnsignedLongLongMask(value);
     return pin_store(record, at, pin, value);

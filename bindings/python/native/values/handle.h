@@ -27,6 +27,15 @@ static inline const struct type *handle_family(const struct type *type)
     return type->base ? type->base : type;
 }
 
+/* Of a function pointer type. A host function may be set through one library and read back through
+ * another. It gets nothing but its data, so one trampoline serves both, and both recognise it. */
+static inline any_function handle_trampoline(const struct type *type)
+{
+    const struct callback *own = type->callback;
+    bool takes_only_data = own->count == 1 && own->parameters[0].role == ROLE_USER_DATA;
+    return (takes_only_data ? handle_family(type)->callback : own)->trampoline;
+}
+
 bool error_whole_released(const struct handle *handle);
 /* Makes a new handle keep alive `given`, if that is an Owned, or else what `given` is a part of. */
 void handle_set_whole(PyObject *handle, PyObject *given);
