@@ -145,6 +145,70 @@ def test_what_is_assigned_through_a_view_travels_with_the_record_and_can_be_repl
     assert not alive()
 
 
+def view_of(record, kind=None):
+    return (kind or type(record))(_ptr=record.getPtr())
+
+
+@pytest.mark.parametrize("kind", [cu.CUDA_HOST_NODE_PARAMS_v2, cu.CUDA_HOST_NODE_PARAMS])
+def test_a_view_has_the_callback_of_its_record(graph, kind):
+    heard, node = [], cu.CUgraphNodeParams()
+    node.host.fn, node.host.userData = heard.append, "data"
+    view = view_of(node.host, kind)
+    del node
+    assert (view.fn, view.userData) == (heard.append, "data")
+    ok(cu.cuGraphAddHostNode(graph, None, 0, view_of(view, cu.CUDA_HOST_NODE_PARAMS)))
+    with ok(cu.cuGraphInstantiate_owned(graph, 0)) as executable:
+        ok(cu.cuGraphLaunch(executable, 0))
+        ok(cu.cuCtxSynchronize())
+    assert heard == ["data"]
+
+
+def test_a_view_is_checked_and_copied_as_its_record_is():
+    buffer, host = bytearray(8), cu.CUmemorytype.CU_MEMORYTYPE_HOST
+    view = view_of(cu.CUDA_MEMCPY2D(srcMemoryType=host, srcHost=buffer, WidthInBytes=9, Height=1))
+    with pytest.raises(ValueError, match="'srcHost': too short"):
+        cu.cuMemcpy2D(view)
+    other = copy.copy(view)
+    del view
+    with pytest.raises(BufferError):
+        buffer.clear()
+    del other
+    buffer.clear()
+
+
+def test_a_node_keeps_the_buffer_of_a_viewed_record(context, graph, memory):
+    buffer = bytearray(8)
+    transfer = cu.CUDA_MEMCPY3D(srcMemoryType=1, srcHost=buffer, dstMemoryType=2, dstDevice=memory)
+    transfer.WidthInBytes, transfer.Height, transfer.Depth = 8, 1, 1
+    ok(cu.cuGraphAddMemcpyNode(graph, None, 0, view_of(transfer), context))
+    del transfer
+    with pytest.raises(BufferError):
+        buffer.clear()
+
+
+def test_each_view_finds_its_own_record():
+    def churn(index):
+        for _ in range(50):
+            records = [cu.CUDA_HOST_NODE_PARAMS(userData=(index, i)) for i in range(50)]
+            addresses = [record.getPtr() for record in records]
+            del records[::2]
+            views = [cu.CUDA_HOST_NODE_PARAMS(address) for address in addresses[1::2]]
+            assert [view.userData for view in views] == [(index, i) for i in range(1, 50, 2)]
+
+    together(4, churn)
+
+
+def test_a_record_that_is_ending_is_not_brought_back():
+    class Viewer:
+        def __del__(self):
+            seen.append(cu.CUmemLocation(_ptr=address).id)
+
+    record, seen = type("Place", (cu.CUmemLocation,), {})(id=3), []
+    address, record.viewer = record.getPtr(), Viewer()
+    del record
+    assert seen == [3]
+
+
 def test_what_is_assigned_in_foreign_memory_lives_until_it_is_replaced():
     memory = (ctypes.c_uint64 * 32)()
     buffer = array.array("B", bytes(8))

@@ -17,6 +17,11 @@
         PyObject_HEAD_INIT(NULL) 0 \
     }
 
+#if PY_VERSION_HEX < 0x030d0000 /* the GIL does it */
+#define Py_BEGIN_CRITICAL_SECTION(object) {
+#define Py_END_CRITICAL_SECTION() }
+#endif
+
 /* A ctypes function is callable too, but the library can call it without us. */
 static inline bool is_python_callable(PyObject *value)
 {

@@ -47,10 +47,8 @@ struct search {
 /* The object that the user assigned to a field: borrowed from the scratch, or NULL. */
 static PyObject *assigned(const struct search *search, char *base, const struct field *field)
 {
-    struct pin pin;
-    PyObject *value = pin_get(search->record, base + field->offset, &pin);
-    bool found = value && pin.field == field && pin.is_object &&
-                 scratch_keep(&search->frame->scratch, value);
+    PyObject *value = pin_get_object(search->record, base + field->offset, field);
+    bool found = value && scratch_keep(&search->frame->scratch, value);
     Py_XDECREF(value);
     return found ? value : NULL;
 }

@@ -35,9 +35,10 @@ static PyObject *load_list(struct record *record, const struct field *field)
     struct pin pin;
     PyObject *pinned = pin_get(record, at, &pin);
     if (pinned) {
-        /* In a union, another member may have written this pointer. */
+        /* Another member of a union may have written this pointer, or a view of another type. */
         struct record *array = (struct record *)pinned;
-        PyObject *list = PyObject_TypeCheck(pinned, &record_class) && array->type == element
+        PyObject *list = !pin.is_object && PyObject_TypeCheck(pinned, &record_class) &&
+                                 array->type->size == element->size
                              ? load_items(array, element, array->data, (size_t)pin.length)
                              : PyList_New(0);
         Py_DECREF(pinned);
@@ -77,13 +78,9 @@ PyObject *field_get(PyObject *self, void *closure)
         return PyBytes_FromStringAndSize(at, end ? end - at : (Py_ssize_t)type->count);
     }
     if (field->data || field->is_data) {
-        struct pin pin;
-        PyObject *object = pin_get(record, at, &pin);
-        if (object && pin.field == field && pin.is_object)
+        PyObject *object = pin_get_object(record, at, field);
+        if (object || PyErr_Occurred())
             return object;
-        Py_XDECREF(object);
-        if (PyErr_Occurred())
-            return NULL;
     }
     return load(record, type, at);
 }

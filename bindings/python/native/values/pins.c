@@ -6,8 +6,8 @@
  * A pin counts only while the memory still holds the value that was written with it: the library,
  * or another member of a union, may have overwritten that.
  *
- * Memory that `_ptr` names outlives the record, so all such records share one dict, `foreign`. If
- * the memory is another record's, that one also looks there, and takes its entries with it. */
+ * Memory that `_ptr` names and no record owns outlives its views, so they all share one dict,
+ * `foreign`. */
 #include "values/pins.h"
 
 #include "base/errors.h"
@@ -19,11 +19,6 @@
 #include "values/signature.h"
 
 #include <string.h>
-
-#if PY_VERSION_HEX < 0x030d0000 /* the GIL does it */
-#define Py_BEGIN_CRITICAL_SECTION(object) {
-#define Py_END_CRITICAL_SECTION() }
-#endif
 
 static PyObject *foreign; /* set once, on import */
 
@@ -40,12 +35,6 @@ PyObject *pins_new(bool is_foreign)
 static PyObject *pins_of(const struct record *record)
 {
     return record->root ? record->root->pins : record->pins;
-}
-
-static bool may_have_foreign_pins(const struct record *record)
-{
-    const struct record *owner = record->root ? record->root : record;
-    return owner->allocation && atomic_load(&owner->exposed) && PyDict_Size(foreign) != 0;
 }
 
 static bool put(PyObject *pins, const char *at, PyObject *entry)
@@ -72,9 +61,9 @@ static PyObject *unpack(PyObject *entry, const void *at, struct pin *pin)
     return memcmp(at, &pin->stored, sizeof pin->stored) == 0 ? PyTuple_GET_ITEM(entry, 1) : NULL;
 }
 
-static PyObject *get_from(PyObject *pins, const char *at, struct pin *pin)
+PyObject *pin_get(struct record *record, const char *at, struct pin *pin)
 {
-    PyObject *entry;
+    PyObject *pins = pins_of(record), *entry;
     uint64_t stored;
     Py_BEGIN_CRITICAL_SECTION(pins);
     entry = find(pins, at);
@@ -86,22 +75,29 @@ static PyObject *get_from(PyObject *pins, const char *at, struct pin *pin)
     return value;
 }
 
-PyObject *pin_get(struct record *record, const char *at, struct pin *pin)
-{
-    PyObject *value = may_have_foreign_pins(record) ? get_from(foreign, at, pin) : NULL;
-    return value || PyErr_Occurred() ? value : get_from(pins_of(record), at, pin);
-}
-
-/* Appends the items of `foreign` within a range, which are few of many. Consumes `items`. */
-static PyObject *add_foreign(PyObject *items, const char *start, size_t size, bool only_valid)
+/* The field need not be the very one that was assigned: a view may be of another version of the
+ * struct, or of another library's. */
+PyObject *pin_get_object(struct record *record, const char *at, const struct field *field)
 {
     struct pin pin;
-    for (size_t i = 0; items && i + sizeof pin.stored <= size; i += sizeof pin.stored) {
+    PyObject *value = pin_get(record, at, &pin);
+    if (value && !(pin.is_object && pin.field->is_data == field->is_data))
+        Py_CLEAR(value);
+    return value;
+}
+
+/* A list of (address, entry), with at least those of the dict that lie within the range. */
+static PyObject *items_of(PyObject *pins, const char *start, size_t size)
+{
+    if (pins != foreign)
+        return PyDict_Items(pins);
+    PyObject *items = PyList_New(0); /* these are few of many */
+    for (size_t i = 0; items && i + sizeof(void *) <= size; i += sizeof(void *)) {
         PyObject *entry, *item = NULL;
         Py_BEGIN_CRITICAL_SECTION(foreign);
         entry = find(foreign, start + i);
         Py_END_CRITICAL_SECTION();
-        if (entry && (!only_valid || unpack(entry, start + i, &pin)))
+        if (entry)
             item = Py_BuildValue("NO", PyLong_FromVoidPtr((void *)(start + i)), entry);
         if (item ? PyList_Append(items, item) != 0 : PyErr_Occurred() != NULL)
             Py_CLEAR(items);
@@ -109,38 +105,6 @@ static PyObject *add_foreign(PyObject *items, const char *start, size_t size, bo
         Py_XDECREF(entry);
     }
     return items;
-}
-
-/* A list of (address, entry), with at least those of the dict that lie within the range. */
-static PyObject *items_of(PyObject *pins, const char *start, size_t size)
-{
-    return pins == foreign ? add_foreign(PyList_New(0), start, size, false) : PyDict_Items(pins);
-}
-
-/* Adds what has been assigned to a record through `_ptr` records. Consumes `items`. */
-static PyObject *with_those_of_views(PyObject *items, const struct record *record)
-{
-    return may_have_foreign_pins(record) ? add_foreign(items, record->data, record->size, true)
-                                         : items;
-}
-
-/* Takes out what `_ptr` records have pinned within a range of a record that is not one of them. */
-static void forget_foreign(const char *start, size_t size)
-{
-    PyObject *class, *error, *traceback;
-    PyErr_Fetch(&class, &error, &traceback);
-    PyObject *items = items_of(foreign, start, size);
-    for (Py_ssize_t i = 0; items && i < PyList_GET_SIZE(items); i++)
-        if (PyDict_DelItem(foreign, PyTuple_GET_ITEM(PyList_GET_ITEM(items, i), 0)) != 0)
-            PyErr_Clear(); /* another thread was first */
-    Py_XDECREF(items);
-    PyErr_Restore(class, error, traceback);
-}
-
-void pins_end(struct record *record)
-{
-    if (may_have_foreign_pins(record))
-        forget_foreign(record->data, record->size);
 }
 
 bool pin_store(struct record *record, char *at, struct pin pin, PyObject *value)
@@ -155,8 +119,6 @@ bool pin_store(struct record *record, char *at, struct pin pin, PyObject *value)
     if (done)
         memcpy(at, &pin.stored, sizeof pin.stored);
     Py_END_CRITICAL_SECTION();
-    if (done && may_have_foreign_pins(record))
-        forget_foreign(at, sizeof pin.stored);
     Py_XDECREF(replaced);
     Py_XDECREF(entry);
     return done;
@@ -198,7 +160,6 @@ bool pins_copy(struct record *to, char *start, struct record *from)
     fresh = items_of(source, from->data, from->size);
     memcpy(bytes, from->data, from->size);
     Py_END_CRITICAL_SECTION();
-    fresh = with_those_of_views(fresh, from);
 
     bool done;
     Py_BEGIN_CRITICAL_SECTION(target);
@@ -207,8 +168,6 @@ bool pins_copy(struct record *to, char *start, struct record *from)
     if (done)
         memcpy(start, bytes, from->size);
     Py_END_CRITICAL_SECTION();
-    if (done && may_have_foreign_pins(to))
-        forget_foreign(start, from->size);
     Py_XDECREF(fresh);
     Py_XDECREF(old);
     PyMem_Free(bytes);
@@ -323,11 +282,10 @@ static bool hold_contents(const struct pin *pin, PyObject *value, struct scratch
 
 bool pins_check(struct record *record, struct scratch *scratch)
 {
-    if (PyDict_Size(pins_of(record)) == 0 && !may_have_foreign_pins(record))
+    if (PyDict_Size(pins_of(record)) == 0)
         return true;
     /* The snapshot outlives the call, whatever other threads assign meanwhile. */
-    PyObject *items =
-        with_those_of_views(items_of(pins_of(record), record->data, record->size), record);
+    PyObject *items = items_of(pins_of(record), record->data, record->size);
     bool done = items && scratch_keep(scratch, items);
     for (Py_ssize_t i = 0; done && i < PyList_GET_SIZE(items); i++) {
         char *at;

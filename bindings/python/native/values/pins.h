@@ -13,7 +13,7 @@ struct record {
     struct record *root; /* the owner of a view's memory; NULL in the owner */
     void *allocation;    /* NULL in views, and where `_ptr` named the memory */
     PyObject *pins;      /* in the owner: a dict, see pins.c */
-    atomic_bool exposed; /* in the owner: others may know its address */
+    atomic_bool exposed; /* in the owner: others may know its address, see exposed.c */
 };
 
 struct pin {
@@ -26,14 +26,14 @@ struct pin {
 };
 
 bool pins_init(void);
-/* For a new owner. `is_foreign` says that `_ptr` named its memory. */
+/* For a new owner. `is_foreign` says that its memory is no record's. */
 PyObject *pins_new(bool is_foreign);
-/* For an owner whose memory is about to be freed. Sets no error. */
-void pins_end(struct record *record);
 /* Writes `pin.stored`, and pins `value` unless that is NULL. */
 bool pin_store(struct record *record, char *at, struct pin pin, PyObject *value);
 /* A new reference, or NULL if nothing is pinned. Either way, `pin->stored` is what `at` holds. */
 PyObject *pin_get(struct record *record, const char *at, struct pin *pin);
+/* The callable or data that was assigned to such a field: a new reference, or NULL. */
+PyObject *pin_get_object(struct record *record, const char *at, const struct field *field);
 /* Copies a record's bytes together with their pins. */
 bool pins_copy(struct record *to, char *at, struct record *from);
 /* Visits the pins that count in a record with memory of its own, until a visit fails. */

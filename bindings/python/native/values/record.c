@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "owned/hold.h"
 #include "owned/owned.h"
+#include "values/exposed.h"
 #include "values/pins.h"
 #include "values/value.h"
 
@@ -19,8 +20,9 @@ static struct record *allocate(PyTypeObject *class, struct type *type, size_t si
     return record;
 }
 
-/* Takes memory of its own, unless `data` names some. */
-static struct record *new_owner(PyTypeObject *class, struct type *type, size_t count, char *data)
+/* Takes memory of its own, unless `data` names some. If that is a record's, it is a view of that.
+ */
+static struct record *new_record(PyTypeObject *class, struct type *type, size_t count, char *data)
 {
     struct record *record = allocate(class, type, count * type->size);
     if (!record)
@@ -28,6 +30,8 @@ static struct record *new_owner(PyTypeObject *class, struct type *type, size_t c
     if (!data && (data = record->allocation = PyMem_Calloc(1, record->size + type->align)))
         data += -(uintptr_t)data & (type->align - 1);
     record->data = data;
+    if (data && !record->allocation && (record->root = exposed_find(data)))
+        return record;
     record->pins = data ? pins_new(!record->allocation) : PyErr_NoMemory();
     if (!record->pins)
         Py_CLEAR(record);
@@ -50,13 +54,13 @@ PyTypeObject *record_class_of(struct type *type)
 struct record *record_new(struct type *type, size_t count)
 {
     bool single = type->kind == KIND_RECORD && count == 1;
-    return new_owner(single ? record_class_of(type) : &record_class, type, count, NULL);
+    return new_record(single ? record_class_of(type) : &record_class, type, count, NULL);
 }
 
 struct record *record_like(struct record *record)
 {
     size_t count = record->type->size ? record->size / record->type->size : 1;
-    return new_owner(Py_TYPE(record), record->type, count, NULL);
+    return new_record(Py_TYPE(record), record->type, count, NULL);
 }
 
 PyObject *record_view(struct record *parent, struct type *type, char *data)
@@ -89,7 +93,7 @@ static struct record *foreign_view(struct type *type, PyObject *value, PyObject 
                  error_in_protocol("getPtr");
     Py_DECREF(method);
     Py_XDECREF(address);
-    struct record *view = found ? new_owner(record_class_of(type), type, 1, data) : NULL;
+    struct record *view = found ? new_record(record_class_of(type), type, 1, data) : NULL;
     bool kept = view && scratch_keep(scratch, (PyObject *)view) && scratch_keep(scratch, value);
     Py_XDECREF(view);
     return kept ? view : NULL;
@@ -147,7 +151,7 @@ static PyObject *record_construct(PyTypeObject *class, PyObject *arguments, PyOb
         error_at("%s() argument '_ptr'", short_name(type));
         return NULL;
     }
-    PyObject *self = (PyObject *)new_owner(class, type, 1, data);
+    PyObject *self = (PyObject *)new_record(class, type, 1, data);
     if (self && !data)
         set_ones(type, ((struct record *)self)->data, false);
     if (self && !set_fields(self, keywords))
@@ -167,8 +171,7 @@ static void record_dealloc(PyObject *self)
 {
     struct record *record = (struct record *)self;
     PyObject_GC_UnTrack(self);
-    if (record->allocation)
-        pins_end(record);
+    exposed_remove(record);
     Py_XDECREF(record->root);
     Py_XDECREF(record->pins);
     PyMem_Free(record->allocation);
@@ -219,21 +222,19 @@ static PyObject *record_repr(PyObject *self)
     return text;
 }
 
-static char *expose(struct record *record)
-{
-    atomic_store(&(record->root ? record->root : record)->exposed, true);
-    return record->data;
-}
-
 static int record_get_buffer(PyObject *self, Py_buffer *view, int flags)
 {
     struct record *record = (struct record *)self;
-    return PyBuffer_FillInfo(view, self, expose(record), (Py_ssize_t)record->size, 0, flags);
+    view->obj = NULL;
+    return exposed_add(record)
+               ? PyBuffer_FillInfo(view, self, record->data, (Py_ssize_t)record->size, 0, flags)
+               : -1;
 }
 
 static PyObject *record_get_pointer(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    return PyLong_FromVoidPtr(expose((struct record *)self));
+    struct record *record = (struct record *)self;
+    return exposed_add(record) ? PyLong_FromVoidPtr(record->data) : NULL;
 }
 
 static PyMethodDef methods[] = {
