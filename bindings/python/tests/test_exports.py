@@ -1,5 +1,6 @@
 """Owned memory and streams in the hands of other libraries."""
 
+import contextlib
 import ctypes
 import gc
 import importlib.util
@@ -459,13 +460,46 @@ def test_the_consumers_stream_waits_for_the_views(memory, stream):
         ok(cu.cuStreamSynchronize(consumer))
 
 
+@contextlib.contextmanager
+def held(stream):
+    go = threading.Event()
+    ok(cu.cuLaunchHostFunc(stream, go.wait, PATIENCE))
+    try:
+        yield
+    finally:
+        go.set()
+
+
+@pytest.mark.parametrize(("producer", "consumer"), [(1, 1), (1, 2), (2, 2)])
+def test_a_default_stream_of_another_context_waits_too(memory, producer, consumer):
+    with ok(cu.cuCtxCreate_owned(None, 0, 0)) as other:
+        ok(cu.cuCtxPopCurrent())
+        with held(producer), other.scope():
+            memory.view(stream=producer).__dlpack__(stream=consumer)
+            assert cu.cuStreamQuery(consumer) == (cu.CUresult.CUDA_ERROR_NOT_READY,)
+    ok(cu.cuCtxSynchronize())
+
+
+def test_another_thread_waits_for_the_default_stream_of_the_views(context, memory):
+    def use():
+        with context.scope():
+            view.__dlpack__(stream=2)
+            return view.__cuda_array_interface__["stream"], *cu.cuStreamQuery(2)
+
+    view = memory.view(stream=2)
+    with held(2):
+        assert view.__cuda_array_interface__["stream"] == 2
+        assert elsewhere(use) == (1, cu.CUresult.CUDA_ERROR_NOT_READY)
+    ok(cu.cuCtxSynchronize())
+
+
 def test_a_consumer_on_the_host_finds_the_work_done(sim, memory, stream):
     host = pinned(8)
     ok(cu.cuMemsetD8Async(memory, 3, 8, stream))
     ok(cu.cuMemcpyDtoHAsync(host, memory, 8, stream))
-    waits = sim.calls("cuStreamSynchronize")
+    waits = sim.calls("cuEventSynchronize")
     host.view(stream=stream).__dlpack__()
-    assert (sim.calls("cuStreamSynchronize"), bytes(host)) == (waits + 1, b"\3" * 8)
+    assert (sim.calls("cuEventSynchronize"), bytes(host)) == (waits + 1, b"\3" * 8)
 
 
 def test_a_stream_lasts_as_long_as_the_owner_that_exported_it(sim, context):

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -16,8 +17,9 @@ __all__ = ["View"]
 # DLPack's device types.
 _CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13
 _DEVICE_TYPES = {"pinned": _CUDA_HOST, "registered": _CUDA_HOST, "managed": _CUDA_MANAGED}
-# Both protocols number the legacy default stream as the driver does, and have no stream 0.
-_NO_STREAM, _LEGACY_STREAM = -1, 1
+# Both protocols number the default streams as the driver does, and have no stream 0. What those
+# numbers name depends on the current context, and for the second also on the thread.
+_NO_STREAM, _LEGACY_STREAM, _PER_THREAD_STREAM = -1, 1, 2
 
 # By name: the type in an array interface, and DLPack's code for its class.
 _TYPES = {
@@ -72,6 +74,7 @@ class View:
         "_shape",
         "_share",
         "_stream",
+        "_thread",
     )
 
     def __init__(
@@ -103,6 +106,9 @@ class View:
         if isinstance(stream, Owned):
             stream = stream.handle
         self._stream = _NO_STREAM if stream == _NO_STREAM else self._number_of(stream)
+        if self._stream == _PER_THREAD_STREAM:
+            self._thread = threading.local()  # since a thread's number is used again
+            self._thread.is_producer = True
         with owned.scope():
             self._context = cu.cuCtxGetCurrent()
             self._device = (
@@ -118,6 +124,12 @@ class View:
         if stream is None or (isinstance(stream, Integral) and 0 <= int(stream) < 1 << 64):
             return int(stream or _LEGACY_STREAM)
         raise TypeError(f"argument 'stream': expected a stream or -1, got {stream!r}")
+
+    def _stream_from_here(self) -> int:
+        """No thread can name another's default stream, but the legacy one waits for them all."""
+        if self._stream == _PER_THREAD_STREAM and not hasattr(self._thread, "is_producer"):
+            return _LEGACY_STREAM
+        return self._stream
 
     def _ask(self, attribute: str) -> int:
         member = getattr(cu.CUpointer_attribute, f"CU_POINTER_ATTRIBUTE_{attribute}")
@@ -187,7 +199,8 @@ class View:
             with self._in_context(self._context):
                 address = self._ask("DEVICE_POINTER")
         interface = self._interface(address if self.nbytes else -self._offset)
-        return interface | {"stream": None if self._stream == _NO_STREAM else self._stream}
+        stream = self._stream_from_here()
+        return interface | {"stream": None if stream == _NO_STREAM else stream}
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._device
@@ -221,16 +234,27 @@ class View:
         return self._share.capsule(start, device, element, self._shape, is_versioned)
 
     def _order_before(self, consumer: int | None) -> None:
-        if self._stream in (_NO_STREAM, consumer):
+        producer = self._stream_from_here()
+        if producer == _NO_STREAM:
+            return
+        # A consumer's default stream may be that of the memory's context, or of the current one.
+        contexts = [] if consumer == producer else [self._context]
+        if consumer in (_LEGACY_STREAM, _PER_THREAD_STREAM) and int(self._context):
+            current = cu.cuCtxGetCurrent()
+            if int(current) and current != self._context:
+                contexts.append(current)
+        if not contexts:
             return
         with self._in_context(self._context):
-            if consumer is None:
-                cu.cuStreamSynchronize(self._stream)
-                return
-            with self._in_context(cu.cuStreamGetCtx(self._stream)):
+            with self._in_context(cu.cuStreamGetCtx(producer)):
                 event = cu.cuEventCreate(cu.CUevent_flags.CU_EVENT_DISABLE_TIMING)
             try:
-                cu.cuEventRecord(event, self._stream)
-                cu.cuStreamWaitEvent(consumer, event, 0)
+                cu.cuEventRecord(event, producer)
+                if consumer is None:
+                    cu.cuEventSynchronize(event)
+                    return
+                for context in contexts:
+                    with self._in_context(context):
+                        cu.cuStreamWaitEvent(consumer, event, 0)
             finally:
                 cu.cuEventDestroy(event)
