@@ -49,15 +49,7 @@ static bool add_classes(PyObject *module)
     for (size_t i = 0; i < Py_ARRAY_LENGTH(classes); i++)
         if (PyModule_AddType(module, classes[i]) != 0)
             return false;
-    error_class =
-        PyErr_NewExceptionWithDoc("cushim.Error",
-                                  "A failure of a raising function, or of the runtime.\n\n"
-                                  "status       the library's code, or 0\n"
-                                  "function     the name of the raising function, or None\n"
-                                  "explanation  what cushim knows beyond the status; may be empty\n"
-                                  "details      by name, the outputs that describe the failure",
-                                  PyExc_RuntimeError, NULL);
-    return error_class && PyModule_AddObjectRef(module, "Error", error_class) == 0;
+    return errors_init() && PyModule_AddObjectRef(module, "Error", error_class) == 0;
 }
 
 PyMODINIT_FUNC PyInit__native(void);

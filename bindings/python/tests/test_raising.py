@@ -150,8 +150,10 @@ def test_what_describes_a_failure_is_in_its_details(graph):
         cu.cuGraphAddEmptyNode(graph, None, 0)
         with pytest.raises(cushim.Error, match="UPDATE_FAILURE") as caught:
             cu.cuGraphExecUpdate(executable, graph)
-    why = caught.value.details["resultInfo"].result
-    assert why is cu.CUgraphExecUpdateResult.CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED
+    for error in caught.value, pickle.loads(pickle.dumps(caught.value)):
+        why = error.details["resultInfo"].result
+        assert why is cu.CUgraphExecUpdateResult.CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED
+        assert (error.function, str(error)) == ("cuGraphExecUpdate", str(caught.value))
 
 
 @pytest.mark.skipif(not nvrtc.has_function("nvrtcVersion"), reason="needs NVRTC")

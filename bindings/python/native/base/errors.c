@@ -4,6 +4,31 @@
 
 PyObject *error_class; /* set once, while the module is first imported */
 
+static PyObject *error_reduce(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    PyObject *module = PyImport_ImportModule("cushim._pickling");
+    PyObject *reduced = module ? PyObject_CallMethod(module, "reduce_error", "O", self) : NULL;
+    Py_XDECREF(module);
+    return reduced;
+}
+
+bool errors_init(void)
+{
+    static PyMethodDef reduce = {"__reduce__", error_reduce, METH_NOARGS, NULL};
+    error_class =
+        PyErr_NewExceptionWithDoc("cushim.Error",
+                                  "A failure of a raising function, or of the runtime.\n\n"
+                                  "status       the library's code, or 0\n"
+                                  "function     the name of the raising function, or None\n"
+                                  "explanation  what cushim knows beyond the status; may be empty\n"
+                                  "details      by name, the outputs that describe the failure",
+                                  PyExc_RuntimeError, NULL);
+    PyObject *method = error_class ? PyDescr_NewMethod((PyTypeObject *)error_class, &reduce) : NULL;
+    bool done = method && PyObject_SetAttrString(error_class, reduce.ml_name, method) == 0;
+    Py_XDECREF(method);
+    return done;
+}
+
 static bool is_about_a_value(const PyObject *class)
 {
     return class == PyExc_TypeError || class == PyExc_ValueError || class == PyExc_OverflowError ||

@@ -6,6 +6,7 @@
 
 extern PyObject *error_class;
 
+bool errors_init(void);
 /* Puts "place: " before the pending exception's message. Returns false. */
 bool error_at(const char *format, ...);
 /* Makes the pending exception the cause of a TypeError that names the protocol. Returns false. */
