@@ -200,6 +200,25 @@ def test_a_device_array_is_checked_like_a_host_buffer(memory, writes, use):
     ok(cu.cuCtxSynchronize())
 
 
+@pytest.mark.parametrize(
+    ("shape", "strides", "is_contiguous"),
+    [
+        ((2, 4), (8, 2), True),
+        ((2, 4), (2, 4), True),
+        ((1, 8), (-6, 2), True),
+        ((2, 4), (10, 2), False),
+        ((2, 4), (2, 2), False),
+        ((2, 4), (8,), False),
+        ((8,), (-2,), False),
+    ],
+)
+def test_a_device_array_may_spell_out_its_strides(memory, shape, strides, is_contiguous):
+    array = Array(memory, 16)
+    array.__cuda_array_interface__ |= {"shape": shape, "strides": strides}
+    with pytest.raises(ValueError, match="has 16 bytes" if is_contiguous else "not contiguous"):
+        cu.cuMemsetD8(array, 0, 17)
+
+
 # Protocols that raise
 
 

@@ -38,10 +38,10 @@ static PyObject *entry_of(PyObject *interface, const char *key)
     return PyObject_CallMethod(interface, "get", "s", key);
 }
 
-static bool item_to_c(PyObject *sequence, Py_ssize_t index, uint64_t *to)
+static bool item_to_c(PyObject *sequence, Py_ssize_t index, bool is_signed, uint64_t *to)
 {
     PyObject *item = PySequence_GetItem(sequence, index);
-    bool done = item && integer_to_c(sizeof *to, false, item, to);
+    bool done = item && integer_to_c(sizeof *to, is_signed, item, to);
     Py_XDECREF(item);
     return done;
 }
@@ -58,23 +58,47 @@ static bool read_item_size(PyObject *interface, uint64_t *size)
     return text != NULL;
 }
 
-static bool read_length(PyObject *interface, Py_ssize_t *length)
+/* Whether the strides leave no gap, with the last index varying fastest or else the first. */
+static bool is_packed(PyObject *shape, PyObject *strides, uint64_t size, bool from_last)
 {
-    uint64_t size, extent;
-    PyObject *shape = read_item_size(interface, &size) ? entry_of(interface, "shape") : NULL;
-    bool is_known = shape && shape != Py_None && size;
-    Py_ssize_t rank = is_known ? PySequence_Size(shape) : 0;
-    for (Py_ssize_t i = 0; i < rank && item_to_c(shape, i, &extent); i++)
+    Py_ssize_t rank = PySequence_Size(shape);
+    bool packed = rank >= 0 && PySequence_Size(strides) == rank;
+    for (Py_ssize_t step = 0; packed && step < rank; step++) {
+        Py_ssize_t i = from_last ? rank - 1 - step : step;
+        uint64_t extent = 0, stride = 0;
+        packed = item_to_c(shape, i, false, &extent) && item_to_c(strides, i, true, &stride) &&
+                 (extent == 1 || stride == size);
         size = multiply_add(size, extent, 0);
-    Py_XDECREF(shape);
+    }
+    return packed;
+}
+
+/* An array without strides is contiguous, and one without a type or shape has no known length. */
+static bool read_layout(PyObject *interface, Py_ssize_t *length, bool *is_contiguous)
+{
+    uint64_t item_size, extent;
+    PyObject *shape = read_item_size(interface, &item_size) ? entry_of(interface, "shape") : NULL;
+    bool is_known = shape && shape != Py_None && item_size;
+    Py_ssize_t rank = is_known ? PySequence_Size(shape) : 0;
+    uint64_t size = item_size;
+    for (Py_ssize_t i = 0; i < rank && item_to_c(shape, i, false, &extent); i++)
+        size = multiply_add(size, extent, 0);
     *length = is_known && size < UNKNOWN_LENGTH ? (Py_ssize_t)size : UNKNOWN_LENGTH;
+
+    PyObject *strides = PyErr_Occurred() ? NULL : entry_of(interface, "strides");
+    *is_contiguous = strides == Py_None ||
+                     (strides && is_known &&
+                      (size == 0 || is_packed(shape, strides, item_size, true) ||
+                       (!PyErr_Occurred() && is_packed(shape, strides, item_size, false))));
+    Py_XDECREF(shape);
+    Py_XDECREF(strides);
     return !PyErr_Occurred();
 }
 
 static bool read_data(PyObject *interface, void *to, bool *readonly)
 {
     PyObject *data = PyMapping_GetItemString(interface, "data");
-    PyObject *flag = data && item_to_c(data, 0, to) ? PySequence_GetItem(data, 1) : NULL;
+    PyObject *flag = data && item_to_c(data, 0, false, to) ? PySequence_GetItem(data, 1) : NULL;
     int truth = flag ? PyObject_IsTrue(flag) : -1;
     Py_XDECREF(data);
     Py_XDECREF(flag);
@@ -85,15 +109,10 @@ static bool read_data(PyObject *interface, void *to, bool *readonly)
 bool device_array_to_c(PyObject *interface, void *to, struct scratch *scratch)
 {
     struct device_array array = {.at = to};
-    PyObject *strides =
-        read_data(interface, to, &array.readonly) && read_length(interface, &array.length)
-            ? entry_of(interface, "strides")
-            : NULL;
-    if (!strides)
+    bool is_contiguous;
+    if (!read_data(interface, to, &array.readonly) ||
+        !read_layout(interface, &array.length, &is_contiguous))
         return error_in_protocol("__cuda_array_interface__");
-    /* Producers leave the strides out, or give None, exactly when the array is C-contiguous. */
-    bool is_contiguous = strides == Py_None;
-    Py_DECREF(strides);
     if (!is_contiguous) {
         PyErr_SetString(PyExc_ValueError, "the device array is not contiguous");
         return false;
