@@ -14,6 +14,7 @@
 #include "owned/scope.h"
 #include "owned/share.h"
 #include "runtime.h"
+#include "values/extent.h"
 #include "values/handle.h"
 #include "values/value.h"
 
@@ -70,8 +71,9 @@ PyMODINIT_FUNC PyInit__native(void)
     PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
 #endif
     if (PyModule_AddStringConstant(module, "__version__", VERSION) != 0 || !add_classes(module) ||
-        !runtime_init(module) || !kernel_init() || !pins_init() || !closures_init() ||
-        !seats_init() || !interpreter_init() || !loans_init() || !pressure_init())
+        !runtime_init(module) || !kernel_init() || !extent_init() || !pins_init() ||
+        !closures_init() || !seats_init() || !interpreter_init() || !loans_init() ||
+        !pressure_init())
         Py_CLEAR(module);
     return module;
 }

@@ -7,6 +7,7 @@ import traceback
 import pytest
 
 from cushim import driver as cu
+from cushim import runtime
 from support import PTX, STORE_TYPES, WITH_CONTEXT, ok, run_script
 
 # Kernel arguments
@@ -198,6 +199,19 @@ def test_a_device_array_is_checked_like_a_host_buffer(memory, writes, use):
         with pytest.raises(TypeError, match="writable device array"):
             use(Array(memory, 16, readonly=True), other)
     ok(cu.cuCtxSynchronize())
+
+
+@pytest.mark.parametrize("fill", [cu.cuMemsetD8, runtime.cudaMemset])
+def test_a_device_array_that_is_an_integer_too_is_checked(cudart, memory, fill):
+    class Both(Array):
+        def __int__(self):
+            return self.__cuda_array_interface__["data"][0]
+
+    ok(fill(Both(memory, 16), 0, 16))
+    with pytest.raises(ValueError, match="too short"):
+        fill(Both(memory, 16), 0, 17)
+    with pytest.raises(TypeError, match="writable device array"):
+        fill(Both(memory, 16, readonly=True), 0, 16)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,17 @@
 
 #include <stdlib.h>
 
+#if PY_VERSION_HEX < 0x030d0000
+#define PyObject_GetOptionalAttr _PyObject_LookupAttr
+#endif
+
+static PyObject *interface_name; /* set once, on import */
+
+bool extent_init(void)
+{
+    return (interface_name = PyUnicode_InternFromString("__cuda_array_interface__")) != NULL;
+}
+
 uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t c)
 {
     return __builtin_mul_overflow(a, b, &a) || __builtin_add_overflow(a, c, &a) ? UINT64_MAX : a;
@@ -30,6 +41,17 @@ uint64_t end_of_box(const struct box *box, uint64_t unit, const struct siblings 
     uint64_t pitch = edge(siblings, box->pitch, 0), rows = edge(siblings, box->rows, 0);
     return multiply_add(multiply_add(last_layer, rows ? rows : height, last_row),
                         pitch ? pitch : width, row_end);
+}
+
+PyObject *device_interface_of(PyObject *value)
+{
+    if (!integer_like(value))
+        return protocol_of(value, "__cuda_array_interface__");
+    /* Most integers have none, and should not pay for an exception. */
+    PyObject *interface;
+    if (PyObject_GetOptionalAttr(value, interface_name, &interface) < 0)
+        error_in_protocol("__cuda_array_interface__");
+    return interface;
 }
 
 /* None if it is absent. */

@@ -15,6 +15,10 @@ uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t c);
 /* Where the bytes end that a strided copy touches. */
 uint64_t end_of_box(const struct box *box, uint64_t unit, const struct siblings *siblings);
 
+bool extent_init(void);
+/* Its __cuda_array_interface__, which counts for more than its being an integer. NULL with no
+ * exception if it has none. */
+PyObject *device_interface_of(PyObject *value);
 /* Stores the address from a __cuda_array_interface__, and notes the array in the scratch. */
 bool device_array_to_c(PyObject *interface, void *to, struct scratch *scratch);
 bool device_array_note(struct scratch *scratch, struct device_array array);

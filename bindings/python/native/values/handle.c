@@ -93,17 +93,14 @@ static bool foreign_to_c(const struct type *type, PyObject *value, void *to,
         type->protocol == PROTOCOL_STREAM ? protocol_of(value, "__cuda_stream__") : NULL;
     if (method || PyErr_Occurred())
         return method && stream_to_c(method, to);
-    if (integer_like(value))
-        return integer_to_c(type->size, type->is_signed, value, to);
-    PyObject *interface = type->protocol == PROTOCOL_DEVICE_MEMORY
-                              ? protocol_of(value, "__cuda_array_interface__")
-                              : NULL;
+    PyObject *interface =
+        type->protocol == PROTOCOL_DEVICE_MEMORY ? device_interface_of(value) : NULL;
     if (interface || PyErr_Occurred()) {
         bool done = interface && device_array_to_c(interface, to, scratch);
         Py_XDECREF(interface);
         return done;
     }
-    if (type->protocol == PROTOCOL_NUMBER)
+    if (integer_like(value) || type->protocol == PROTOCOL_NUMBER)
         return number_to_c(type->size, type->is_signed, value, to);
     if (type->callback && PyCallable_Check(value) && PyObject_CheckBuffer(value)) {
         /* A ctypes function, whose bytes are its address. */

@@ -65,17 +65,19 @@ bool address_to_c(PyObject *value, bool writable, void **to, Py_ssize_t *length,
 static bool memory_to_c(PyObject *value, void **to, struct scratch *scratch)
 {
     Py_ssize_t length;
-    if (value == Py_None || (is_no_buffer(value) && integer_like(value)))
-        return address_to_c(value, false, to, &length, scratch) &&
-               (!owned_is_readonly(value) || read_only_note(scratch, (void *)to));
+    bool is_address = value == Py_None || PyLong_Check(value) || Py_IS_TYPE(value, &owned_class) ||
+                      PyObject_TypeCheck(value, &handle_class);
     /* A device array may offer the buffer protocol too, only to refuse. */
-    PyObject *interface = protocol_of(value, "__cuda_array_interface__");
-    if (interface || PyErr_Occurred()) {
+    PyObject *interface = is_address ? NULL : device_interface_of(value);
+    if (interface || (!is_address && PyErr_Occurred())) {
         bool done = interface && device_array_to_c(interface, (void *)to, scratch) &&
                     (!scratch->lasting || scratch_keep(scratch, value));
         Py_XDECREF(interface);
         return done;
     }
+    if (is_address || (is_no_buffer(value) && integer_like(value)))
+        return address_to_c(value, false, to, &length, scratch) &&
+               (!owned_is_readonly(value) || read_only_note(scratch, (void *)to));
     if (!PyObject_CheckBuffer(value))
         return error_expected("a buffer, a device array, an address or None", value);
     const Py_buffer *view = scratch_address(scratch, value);
