@@ -4,13 +4,13 @@
 
 #include "base/errors.h"
 #include "base/lazy.h"
+#include "base/members.h"
 #include "calls/binding.h"
 #include "calls/shim.h"
 #include "values/enum.h"
 #include "values/handle.h"
 #include "values/value.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct library_object {
@@ -23,17 +23,6 @@ struct library_object {
 static struct library *library_of(PyObject *self)
 {
     return ((struct library_object *)self)->library;
-}
-
-static int compare_member(const void *name, const void *member)
-{
-    return strcmp(name, ((const struct member *)member)->name);
-}
-
-static const struct member *find_member(const struct library *library, const char *name)
-{
-    return bsearch(name, library->members, library->member_count, sizeof *library->members,
-                   compare_member);
 }
 
 static bool append_name(PyObject *list, const char *name)
@@ -89,7 +78,7 @@ static PyObject *make(PyObject *self, const char *name)
 {
     const struct library_object *object = (struct library_object *)self;
     struct library *library = object->library;
-    const struct member *member = find_member(library, name);
+    const struct member *member = member_named(library, name);
     if (member)
         return member->function ? binding_new(library, member, object->module_name, object->raises)
                                 : Py_XNewRef((PyObject *)class_of(member->type));

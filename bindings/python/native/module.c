@@ -4,6 +4,7 @@
  * (conversions) and calls/. The files beside this one put them together. */
 #include "base/errors.h"
 #include "base/interpreter.h"
+#include "base/members.h"
 #include "base/seats.h"
 #include "calls/binding.h"
 #include "calls/callback.h"
@@ -23,10 +24,6 @@
 #define VERSION                                                                                 \
     Py_STRINGIFY(CUSHIM_VERSION_MAJOR) "." Py_STRINGIFY(CUSHIM_VERSION_MINOR) "." Py_STRINGIFY( \
         CUSHIM_VERSION_PATCH)
-
-extern struct library cuda_library, cudart_library, nvrtc_library;
-
-static struct library *const libraries[] = {&cuda_library, &cudart_library, &nvrtc_library, NULL};
 
 static PyObject *open_library(PyObject *Py_UNUSED(self), PyObject *arguments, PyObject *keywords)
 {

@@ -1,18 +1,41 @@
 """A kernel's arguments and another library's device arrays are checked before the driver's call."""
 
 import ctypes
+import enum
 import inspect
+import struct
 import traceback
 
 import pytest
 
 from cushim import driver as cu
 from cushim import runtime
-from support import PTX, STORE_TYPES, WITH_CONTEXT, ok, run_script
+from support import PTX, STORE_TYPES, WITH_CONTEXT, ok, run_script, stored
 
 # Kernel arguments
 
 VALUES = (0, 1, 2.0, 3)
+CELL = ctypes.c_int64(5)
+Wide = enum.IntEnum(
+    "Wide", {"LOW": -(2**31) - 1, "LEAST": -(2**31), "MOST": 2**32 - 1, "HIGH": 2**32, "TOP": 2**63}
+)
+
+
+class Empty(ctypes.Structure):
+    _fields_ = ()
+
+
+def foreign(name):
+    """Like an object of another binding's class."""
+    return type(name, (), {"getPtr": lambda _: ctypes.addressof(CELL)})()
+
+
+def untyped(index, value):
+    values, types = list(VALUES), list(STORE_TYPES)
+    values[index], types[index] = value, None
+    return tuple(values), tuple(types)
+
+
 WRONG = [
     ((VALUES[:3], STORE_TYPES[:3]), "has 3 values, and the kernel takes 4"),
     (((*VALUES, 4), (*STORE_TYPES, ctypes.c_int)), "has 5 values, and the kernel takes 4"),
@@ -21,6 +44,12 @@ WRONG = [
         ((0, 1, ctypes.c_double(), 3), (*STORE_TYPES[:2], None, STORE_TYPES[3])),
         "value 2 has 8 bytes",
     ),
+    (untyped(1, Wide.HIGH), "value 1 has 8 bytes, and the kernel takes 4"),
+    (untyped(1, Wide.LOW), "value 1 has 8 bytes, and the kernel takes 4"),
+    (untyped(3, Empty()), "value 3 has 0 bytes, and the kernel takes 8"),
+    (untyped(1, foreign("CUdeviceptr")), "value 1 has 8 bytes, and the kernel takes 4"),
+    (untyped(3, foreign("CUdevice")), "value 3 has 4 bytes, and the kernel takes 8"),
+    (untyped(3, foreign("dim3")), "value 3 has 12 bytes, and the kernel takes 8"),
     ((ctypes.c_void_p * 3)(), "has 3 pointers, and the kernel takes 4"),
 ]
 ONES = dict.fromkeys([f"{what}Dim{axis}" for what in ("grid", "block") for axis in "XYZ"], 1)
@@ -63,6 +92,20 @@ def test_wrong_arguments_are_refused_wherever_they_go():
             expect_refusals(kernel, ok(cu.cuGraphCreate(0)), *case)
         """,
     )
+
+
+@pytest.mark.parametrize(
+    ("narrow", "wide", "expected"),
+    [
+        (Wide.LEAST, Wide.TOP, (2**31, 2**63)),
+        (Wide.MOST, Wide.LEAST, (2**32 - 1, 2**64 - 2**31)),
+        (foreign("CUdevice"), foreign("CUdeviceptr"), (5, 5)),
+        (foreign("Unheard"), foreign("Unheard"), (5, 5)),
+    ],
+)
+def test_an_untyped_value_passes_where_it_fits(kernel, memory, narrow, wide, expected):
+    ok(launch(kernel, ((memory, narrow, 0, wide), (None, None, ctypes.c_float, None))))
+    assert stored(cu, memory) == struct.pack("I4xQ", *expected)
 
 
 def test_the_driver_is_asked_once_and_a_capture_survives_that(sim, kernel, stream, memory):

@@ -1,6 +1,7 @@
 /* A kernel's arguments: the address of an array of pointers, a buffer that holds one, or a pair of
  * tuples (values, types), where a type is a ctypes class, or None if the value knows its own. */
 #include "base/errors.h"
+#include "base/members.h"
 #include "base/number.h"
 #include "owned/owned.h"
 #include "values/handle.h"
@@ -60,7 +61,7 @@ static void note_class(PyTypeObject *class, Py_UCS4 code)
 /* One argument. `*pointer` starts at a zeroed cell, and may be pointed elsewhere. */
 struct argument {
     void **pointer;
-    size_t *size; /* starts as 0, which means unknown */
+    size_t *size;
 };
 
 static const Py_buffer *point_at_bytes(PyObject *value, struct argument to, struct scratch *scratch)
@@ -84,9 +85,32 @@ static bool store_address(PyObject *value, PyObject *method, void *to, struct sc
     return done && scratch_keep(scratch, value);
 }
 
+/* Of an int. */
+static bool is_negative(PyObject *integer)
+{
+    int overflow;
+    return PyLong_AsLongLongAndOverflow(integer, &overflow) < 0 && overflow <= 0;
+}
+
 static bool is_enum_member(PyObject *value)
 {
     return PyLong_Check(value) && !PyLong_CheckExact(value) && !PyBool_Check(value);
+}
+
+/* Its type does not say how wide it is, nor whether it has a sign. */
+static bool pack_member(PyObject *value, struct argument to)
+{
+    int64_t number;
+    bool is_signed = is_negative(value);
+    if (!integer_to_c(sizeof number, is_signed, value, &number))
+        return false;
+    memcpy(*to.pointer, &number, sizeof number);
+    uint64_t magnitude = is_signed ? ~(uint64_t)number << 1 : (uint64_t)number;
+    size_t size = 1;
+    while (size < sizeof number && magnitude >> 8 * size)
+        size *= 2;
+    *to.size = size + OR_WIDER;
+    return true;
 }
 
 static bool pack_untyped(PyObject *value, struct argument to, struct scratch *scratch)
@@ -103,16 +127,16 @@ static bool pack_untyped(PyObject *value, struct argument to, struct scratch *sc
     }
     if (PyObject_TypeCheck(value, &record_class))
         return point_at_bytes(value, to, scratch);
-    if (is_enum_member(value)) {
-        *to.size = ANY_INTEGER_SIZE;
-        return integer_to_c(8, true, value, *to.pointer);
-    }
+    if (is_enum_member(value))
+        return pack_member(value, to);
     if (PyObject_CheckBuffer(value)) {
         /* A ctypes value or a NumPy scalar. An array would be passed by value, by mistake. */
         const Py_buffer *view = point_at_bytes(value, to, scratch);
         if (!view || view->ndim == 0)
             return view;
     } else {
+        const struct type *namesake = type_named_like(Py_TYPE(value));
+        *to.size = namesake ? namesake->size : UNKNOWN_SIZE;
         PyObject *method = protocol_of(value, "getPtr");
         if (method || PyErr_Occurred())
             return method && store_address(value, method, (void *)to.pointer, scratch);

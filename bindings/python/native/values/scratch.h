@@ -17,7 +17,7 @@ struct device_array {
 /* What is known of a kernel's arguments. Nothing if `count` is 0. */
 struct arguments {
     size_t count;
-    const size_t *sizes; /* 0 for one that is unknown; NULL for a buffer of `count` pointers */
+    const size_t *sizes; /* see signature.h; NULL for a buffer of `count` pointers */
 };
 
 struct scratch {

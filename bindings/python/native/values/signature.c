@@ -52,7 +52,8 @@ static int64_t ask_size(const struct inquiry *inquiry, const struct function *qu
 
 static bool fits(size_t given, size_t wanted)
 {
-    return !given || given == wanted || (given == ANY_INTEGER_SIZE && wanted <= sizeof(int64_t));
+    return given == wanted || given == UNKNOWN_SIZE ||
+           (given > OR_WIDER && given - OR_WIDER <= wanted && wanted <= sizeof(int64_t));
 }
 
 /* Detached. A buffer may hold more pointers than are needed. */
@@ -131,7 +132,7 @@ __attribute__((cold, noinline)) static bool check_afresh(const struct library *l
                      arguments.sizes ? "values" : "pointers", inquiry.count);
     else if (verdict == WRONG_SIZE)
         PyErr_Format(PyExc_ValueError, "value %zu has %zu bytes, and the kernel takes %zu",
-                     inquiry.index, size == ANY_INTEGER_SIZE ? sizeof(int) : size, inquiry.size);
+                     inquiry.index, size & ~OR_WIDER, inquiry.size);
     return verdict == FITS || verdict == UNKNOWN;
 }
 

@@ -4,8 +4,9 @@
 
 #include "values/scratch.h"
 
-/* The size of an enum member, which fits any integer parameter. */
-#define ANY_INTEGER_SIZE SIZE_MAX
+#define UNKNOWN_SIZE SIZE_MAX
+/* Added to the bytes that an enum member needs. It fits any wider integer parameter too. */
+#define OR_WIDER ((size_t)1 << 63)
 
 /* `given` is the object that `kernel` was converted from, or NULL. */
 bool signature_check(const struct library *library, uint64_t kernel, PyObject *given,
