@@ -1330,7 +1330,7 @@ static const struct field fields_CUDA_KERNEL_NODE_PARAMS_v1[] = {
     {"blockDimY", &type_uint32, .offset = 24},
     {"blockDimZ", &type_uint32, .offset = 28},
     {"sharedMemBytes", &type_uint32, .offset = 32},
-    {"kernelParams", &type_arguments, .offset = 40, .kernel = -8},
+    {"kernelParams", &type_arguments, .offset = 40, .kernel = -8, .or_next = true},
     {"extra", &type_address, .offset = 48},
 };
 struct type type_CUDA_KERNEL_NODE_PARAMS_v1 = {
@@ -1346,7 +1346,8 @@ static const struct field fields_CUDA_KERNEL_NODE_PARAMS[] = {
     {"blockDimY", &type_uint32, .offset = 24},
     {"blockDimZ", &type_uint32, .offset = 28},
     {"sharedMemBytes", &type_uint32, .offset = 32},
-    {"kernelParams", &type_arguments, .offset = 40, .kernel = -8, .other_kernel = 2},
+    {"kernelParams", &type_arguments, .offset = 40, .kernel = -8, .or_next = true, .other_kernel =
+     2},
     {"extra", &type_address, .offset = 48},
     {"kern", &type_CUkernel, .offset = 56, .is_kernel = true},
     {"ctx", &type_CUcontext, .offset = 64},
@@ -1364,7 +1365,8 @@ static const struct field fields_CUDA_KERNEL_NODE_PARAMS_v3[] = {
     {"blockDimY", &type_uint32, .offset = 24},
     {"blockDimZ", &type_uint32, .offset = 28},
     {"sharedMemBytes", &type_uint32, .offset = 32},
-    {"kernelParams", &type_arguments, .offset = 40, .kernel = -8, .other_kernel = 2},
+    {"kernelParams", &type_arguments, .offset = 40, .kernel = -8, .or_next = true, .other_kernel =
+     2},
     {"extra", &type_address, .offset = 48},
     {"kern", &type_CUkernel, .offset = 56, .is_kernel = true},
     {"ctx", &type_CUcontext, .offset = 64},
@@ -8597,7 +8599,7 @@ static const struct parameter parameters_cuLaunchKernel[] = {
     {"blockDimZ", &type_uint32, .role = ROLE_VALUE},
     {"sharedMemBytes", &type_uint32, .role = ROLE_VALUE},
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
-    {"kernelParams", &type_arguments, .role = ROLE_VALUE, .kernel = -9},
+    {"kernelParams", &type_arguments, .role = ROLE_VALUE, .kernel = -9, .or_next = true},
     {"extra", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuLaunchKernel = {
@@ -8613,7 +8615,7 @@ static int64_t call_cuLaunchKernelEx(any_function shim, union slot *a)
 static const struct parameter parameters_cuLaunchKernelEx[] = {
     {"config", &type_CUlaunchConfig, .role = ROLE_REFERENCE},
     {"f", &type_CUfunction, .role = ROLE_VALUE},
-    {"kernelParams", &type_arguments, .role = ROLE_VALUE, .kernel = -1},
+    {"kernelParams", &type_arguments, .role = ROLE_VALUE, .kernel = -1, .or_next = true},
     {"extra", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuLaunchKernelEx = {

@@ -871,7 +871,7 @@ static const struct field fields_cudaKernelNodeParamsV2[] = {
     {"gridDim", &type_dim3, .offset = 8},
     {"blockDim", &type_dim3, .offset = 20},
     {"sharedMemBytes", &type_uint32, .offset = 32},
-    {"kernelParams", &type_arguments, .offset = 40, .kernel = -6},
+    {"kernelParams", &type_arguments, .offset = 40, .kernel = -6, .or_next = true},
     {"extra", &type_address, .offset = 48},
     {"ctx", &type_cudaExecutionContext_t, .offset = 56},
     {"functionType", &type_cudaKernelFunctionType, .offset = 64},
@@ -3031,7 +3031,7 @@ static const struct field fields_cudaKernelNodeParams[] = {
     {"gridDim", &type_dim3, .offset = 8, .manner = MANNER_ONE},
     {"blockDim", &type_dim3, .offset = 20, .manner = MANNER_ONE},
     {"sharedMemBytes", &type_uint32, .offset = 32},
-    {"kernelParams", &type_arguments, .offset = 40, .kernel = -4},
+    {"kernelParams", &type_arguments, .offset = 40, .kernel = -4, .or_next = true},
     {"extra", &type_address, .offset = 48},
 };
 static struct type type_cudaKernelNodeParams = {

@@ -118,7 +118,8 @@ static json_t *make_box(struct python *python, const json_t *items, size_t index
     return box;
 }
 
-/* A struct may name its kernel in a second field, of the type that passes for the first's. */
+/* A struct may name its kernel in a second field, of the type that passes for the first's.
+ * An address right after the arguments is another way to pass them. */
 static void link_kernel(struct python *python, json_t *items, size_t index, const char *owner,
                         const json_t *name)
 {
@@ -136,6 +137,8 @@ static void link_kernel(struct python *python, json_t *items, size_t index, cons
     }
     set_integer(row, "kernel", distance);
     set_flag(kernel, "is_kernel", true);
+    const json_t *next = json_object_get(json_array_get(items, index + 1), "type");
+    set_flag(row, "or_next", python_is(next, "address"));
     size_t i = 0;
     json_array_foreach (items, i, other) {
         if (json_object_get(other, "type") == json_object_get(type, "element")) {

@@ -89,6 +89,7 @@ struct field {
     int8_t length;               /* the field that counts this one's items or bytes */
     int8_t data;                 /* of a callback: the field with its user data */
     int8_t kernel, other_kernel; /* of arguments: the first of these that is not null takes them */
+    bool or_next;                /* of arguments: the next field may hold them instead */
     uint8_t unit;                /* the bytes in a unit of the length or width, if not 1 */
     uint8_t manner;
     bool is_data, is_kernel, writable;
@@ -138,6 +139,7 @@ struct parameter {
     uint8_t tag_field; /* of a record that holds a callback only while this is the one choice */
     bool nullable, writable;
     bool kept;                    /* must live as long as the object that the call makes */
+    bool or_next;                 /* of arguments: the next parameter may hold them instead */
     bool on_failure;              /* an output that explains a failure */
     const struct choice *choices; /* of a variant or options; the option that keeps a buffer */
     const struct box *box;

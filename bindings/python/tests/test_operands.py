@@ -50,6 +50,8 @@ WRONG = [
     (untyped(1, foreign("CUdeviceptr")), "value 1 has 8 bytes, and the kernel takes 4"),
     (untyped(3, foreign("CUdevice")), "value 3 has 4 bytes, and the kernel takes 8"),
     (untyped(3, foreign("dim3")), "value 3 has 12 bytes, and the kernel takes 8"),
+    (((), ()), "has 0 values, and the kernel takes 4"),
+    (b"", "has 0 pointers, and the kernel takes 4"),
     ((ctypes.c_void_p * 3)(), "has 3 pointers, and the kernel takes 4"),
 ]
 ONES = dict.fromkeys([f"{what}Dim{axis}" for what in ("grid", "block") for axis in "XYZ"], 1)
@@ -106,6 +108,16 @@ def test_wrong_arguments_are_refused_wherever_they_go():
 def test_an_untyped_value_passes_where_it_fits(kernel, memory, narrow, wide, expected):
     ok(launch(kernel, ((memory, narrow, 0, wide), (None, None, ctypes.c_float, None))))
     assert stored(cu, memory) == struct.pack("I4xQ", *expected)
+
+
+def test_no_arguments_will_do_if_extra_has_them(kernel, memory, graph):
+    packed, size = struct.pack("QifQ", int(memory), 1, 2, 3), ctypes.c_size_t(24)
+    buffer = ctypes.create_string_buffer(packed)
+    extra = (ctypes.c_void_p * 5)(1, ctypes.addressof(buffer), 2, ctypes.addressof(size), 0)
+    ok(cu.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, 0, ((), ()), extra))
+    assert stored(cu, memory) == packed[8:]
+    node = cu.CUDA_KERNEL_NODE_PARAMS(func=kernel, kernelParams=((), ()), extra=extra, **ONES)
+    ok(cu.cuGraphAddKernelNode(graph, None, 0, node))
 
 
 def test_the_driver_is_asked_once_and_a_capture_survives_that(sim, kernel, stream, memory):

@@ -267,6 +267,6 @@ bool inputs_convert(struct frame *frame, PyObject *const *arguments)
     if (has_dependents && !convert_dependents(frame))
         return false;
     int index;
-    return (!frame->scratch.arguments.count && !frame->scratch.device_arrays) ||
+    return (!frame->scratch.arguments.are_known && !frame->scratch.device_arrays) ||
            operands_check(frame, &index) || blame(function, &function->parameters[index]);
 }

@@ -38,6 +38,8 @@ static bool check_parameter(const struct frame *frame, const struct parameter *p
 {
     const struct scratch *scratch = &frame->scratch;
     if (parameter->kernel) {
+        if (!frame->slots[index].pointer && parameter->or_next && frame->slots[index + 1].pointer)
+            return true;
         int kernel = index + parameter->kernel;
         return signature_check(scratch->library, frame->slots[kernel].integer,
                                frame->objects[kernel], scratch->arguments);

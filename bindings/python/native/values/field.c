@@ -105,7 +105,7 @@ static bool store_pointer(struct record *record, char *at, struct type *type,
         pin.readonly = scratch->device_arrays->readonly;
     }
     pin.stored = (uintptr_t)pointer;
-    if (scratch->arguments.count)
+    if (scratch->arguments.are_known)
         pin.arguments = scratch->arguments;
     return pin_store(record, at, pin, scratch->kept);
 }

@@ -300,7 +300,7 @@ static bool pack_all(PyObject *values, PyObject *classes, void **to, struct scra
         if (!pack_quickly(value, class, argument) && !pack(value, class, argument, scratch))
             return error_at("value %zd", i);
     }
-    scratch->arguments = (struct arguments){(size_t)count, sizes};
+    scratch->arguments = (struct arguments){true, (size_t)count, sizes};
     *to = count ? (void *)pointers : NULL;
     return true;
 }
@@ -323,8 +323,8 @@ bool kernel_arguments_to_c(PyObject *value, void **to, struct scratch *scratch)
         return false;
     }
     if (length == 0)
-        *to = NULL; /* which the library refuses if the kernel takes any */
+        *to = NULL;
     if (length != UNKNOWN_LENGTH)
-        scratch->arguments = (struct arguments){(size_t)length / sizeof(void *), NULL};
+        scratch->arguments = (struct arguments){true, (size_t)length / sizeof(void *), NULL};
     return true;
 }

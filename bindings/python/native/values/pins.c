@@ -247,6 +247,8 @@ static bool check_arguments(struct record *record, const struct pin *pin, const 
     if (!library || !field || !field->kernel)
         return true;
     const struct siblings siblings = {read_field, field, at};
+    if (!pin->stored && field->or_next && read_field(&siblings, 1))
+        return true;
     bool is_other = field->other_kernel && !read_field(&siblings, field->kernel);
     const struct field *kernel = field + (is_other ? field->other_kernel : field->kernel);
     const char *base = at - field->offset;

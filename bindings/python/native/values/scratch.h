@@ -14,8 +14,9 @@ struct device_array {
     bool readonly, is_buffer;
 };
 
-/* What is known of a kernel's arguments. Nothing if `count` is 0. */
+/* What is known of a kernel's arguments. */
 struct arguments {
+    bool are_known;
     size_t count;
     const size_t *sizes; /* see signature.h; NULL for a buffer of `count` pointers */
 };
@@ -38,7 +39,7 @@ static inline void scratch_open(struct scratch *scratch, bool lasting)
     scratch->kept = scratch->lent = NULL;
     scratch->cleanup = NULL;
     scratch->device_arrays = NULL;
-    scratch->arguments.count = 0;
+    scratch->arguments.are_known = false;
     scratch->library = NULL;
     scratch->used = 0;
     scratch->lasting = lasting;

@@ -146,7 +146,7 @@ bool signature_check(const struct library *library, uint64_t kernel, PyObject *g
                      struct arguments arguments)
 {
     /* To any library but the driver, a bare address may be that of a function of the host. */
-    if (!kernel || !arguments.count || (library != library->driver && !is_handle(given)))
+    if (!kernel || !arguments.are_known || (library != library->driver && !is_handle(given)))
         return true;
     bool may_fail = !atomic_load(&listeners);
     uint64_t hash = mix(mix(mix(0, 2 * atomic_load(&edition) + may_fail), kernel), arguments.count);
