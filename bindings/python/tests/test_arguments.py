@@ -106,6 +106,7 @@ REFUSED = [
     ("kernelParams", TypeError, lambda: launch(((1,), (None,)))),
     ("kernelParams", TypeError, lambda: launch(((1,), (int,)))),
     ("kernelParams", TypeError, lambda: launch(((1.5,), (ctypes.c_int,)))),
+    ("kernelParams", TypeError, lambda: launch(((1.0,), (ctypes.c_void_p,)))),
     ("kernelParams", TypeError, lambda: launch((("ab",), (ctypes.c_wchar,)))),
     ("kernelParams", TypeError, lambda: launch(((bytes(8),), (None,)))),
     ("kernelParams", OverflowError, lambda: launch(((2**31,), (ctypes.c_int,)))),
@@ -143,6 +144,13 @@ def test_a_float_will_do_for_an_integer_but_a_fraction_warns(context):
         ok(cu.cuMemsetD8(memory, 0, 8.0))
         with pytest.raises(RuntimeWarning):
             cu.cuMemsetD8(memory, 0, 7.5)
+
+
+def test_a_float_will_do_for_an_integer_handle(memory):
+    assert ok(cu.cuDeviceGetName(64, 0.0)) == ok(cu.cuDeviceGetName(64, 0))
+    assert ok(cu.cuMemGetAddressRange(float(int(memory))))[0] == memory.handle
+    with pytest.warns(RuntimeWarning, match=r"5\.5 is cut to the integer 5"):
+        assert cu.CUdeviceptr(5.5) == cu.CUdeviceptr(5)
 
 
 def test_keywords(context):

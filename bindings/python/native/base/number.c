@@ -59,7 +59,7 @@ bool integer_like(PyObject *value)
     return !has_length(Py_TYPE(value)) || is_bare_element(value, "bBhHiIlLqQnN?");
 }
 
-static bool is_real(PyObject *value)
+bool real_like(PyObject *value)
 {
     const PyNumberMethods *number = Py_TYPE(value)->tp_as_number;
     return number && number->nb_float && number->nb_int &&
@@ -121,7 +121,7 @@ bool number_to_c(size_t size, bool is_signed, PyObject *value, void *to)
 {
     if (PyLong_Check(value))
         return store(size, is_signed, value, to);
-    if (integer_like(value) || !is_real(value))
+    if (integer_like(value) || !real_like(value))
         return integer_to_c(size, is_signed, value, to);
     PyObject *integer = PyNumber_Long(value);
     int is_whole = integer ? PyObject_RichCompareBool(value, integer, Py_EQ) : -1;

@@ -100,7 +100,8 @@ static bool foreign_to_c(const struct type *type, PyObject *value, void *to,
         Py_XDECREF(interface);
         return done;
     }
-    if (integer_like(value) || type->protocol == PROTOCOL_NUMBER)
+    if (integer_like(value) || type->protocol == PROTOCOL_NUMBER ||
+        (!type->is_pointer && real_like(value)))
         return number_to_c(type->size, type->is_signed, value, to);
     if (type->callback && PyCallable_Check(value) && PyObject_CheckBuffer(value)) {
         /* A ctypes function, whose bytes are its address. */
@@ -171,6 +172,7 @@ static PyObject *handle_new(PyTypeObject *class, PyObject *arguments, PyObject *
                        .protocol = PyObject_TypeCheck(value, &handle_class) ? PROTOCOL_NUMBER
                                                                             : type->protocol,
                        .is_signed = type->is_signed,
+                       .is_pointer = type->is_pointer,
                        .size = type->size,
                        .callback = type->callback};
     void *where = NULL;

@@ -149,6 +149,7 @@ static bool pack_pointer(PyObject *value, void *cell, struct scratch *scratch)
     static struct type pointer = {.name = "an address",
                                   .kind = KIND_HANDLE,
                                   .protocol = PROTOCOL_DEVICE_MEMORY,
+                                  .is_pointer = true,
                                   .size = sizeof(void *)};
     if (PyLong_Check(value))
         return integer_to_c(sizeof(void *), false, value, cell);
