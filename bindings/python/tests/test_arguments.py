@@ -110,7 +110,8 @@ REFUSED = [
     ("kernelParams", TypeError, lambda: launch((("ab",), (ctypes.c_wchar,)))),
     ("kernelParams", TypeError, lambda: launch(((bytes(8),), (None,)))),
     ("kernelParams", OverflowError, lambda: launch(((2**31,), (ctypes.c_int,)))),
-    ("kernelParams", OverflowError, lambda: launch(((-1,), (ctypes.c_size_t,)))),
+    ("kernelParams", OverflowError, lambda: launch(((-(2**31) - 1,), (ctypes.c_uint,)))),
+    ("kernelParams", OverflowError, lambda: launch(((2**32,), (ctypes.c_uint,)))),
 ]  # fmt: skip
 
 
@@ -236,6 +237,20 @@ def test_every_form_of_kernel_arguments(kernel, memory):
     ):
         ok(launch(form, kernel))
         assert stored(cu, memory) == struct.pack("ifQ", *values[1:])
+
+
+def test_kernel_arguments_wrap_and_overflow_as_in_c(kernel, memory):
+    types = None, ctypes.c_uint, ctypes.c_float, ctypes.c_uint64
+    for large in 1e300, 10**300, ctypes.c_double(1e300):
+        ok(launch(((memory, -1, large, -(2**63)), types), kernel))
+        assert stored(cu, memory) == struct.pack("IfQ", 2**32 - 1, float("inf"), 2**63)
+
+
+def test_numpys_bool_is_a_bool():
+    numpy = pytest.importorskip("numpy")
+    for value in False, True:
+        node = cu.CUDA_KERNEL_NODE_PARAMS(kernelParams=((numpy.bool_(value),), (ctypes.c_bool,)))
+        assert ctypes.POINTER(ctypes.c_bool).from_address(node.kernelParams)[0] is value
 
 
 def test_kernel_arguments_in_a_node_outlive_their_tuple(kernel, memory, graph):

@@ -59,6 +59,11 @@ bool integer_like(PyObject *value)
     return !has_length(Py_TYPE(value)) || is_bare_element(value, "bBhHiIlLqQnN?");
 }
 
+bool bool_like(PyObject *value)
+{
+    return integer_like(value) || (real_like(value) && is_bare_element(value, "?"));
+}
+
 bool real_like(PyObject *value)
 {
     const PyNumberMethods *number = Py_TYPE(value)->tp_as_number;

@@ -9,7 +9,8 @@ PyObject *integer_from_c(const struct type *type, const void *from);
 /* Whether an object stands for an integer: not a float, a string or an array that has dimensions.
  * Sets no error. */
 bool integer_like(PyObject *value);
-/* Likewise for a float. NumPy's bool is one too. */
+/* Likewise for a bool, which any integer will do for, and for a float. */
+bool bool_like(PyObject *value);
 bool real_like(PyObject *value);
 bool integer_to_c(size_t size, bool is_signed, PyObject *value, void *to);
 /* Also takes a float, and warns if that has a fraction. */

@@ -10,7 +10,6 @@
 #include "values/signature.h"
 #include "values/value.h"
 
-#include <math.h>
 #include <string.h>
 
 static PyObject *type_code_name, *get_pointer_name; /* set once, on import */
@@ -191,17 +190,32 @@ static bool pack_wide_char(PyObject *value, wchar_t *cell)
     return false;
 }
 
-/* Also takes a ctypes float of the other width. */
-static bool pack_float(size_t size, PyObject *value, void *cell)
+/* Also takes a ctypes float of the other width. One that is too large becomes infinite. */
+static bool pack_float(size_t size, PyObject *value, union slot *cell)
 {
     Py_UCS4 code = Py_TYPE(value)->tp_as_number && Py_TYPE(value)->tp_as_number->nb_float
                        ? 0
                        : type_code((PyObject *)Py_TYPE(value));
-    if (code != 'f' && code != 'd')
-        return float_to_c(size, value, cell);
-    PyObject *real = PyObject_GetAttrString(value, "value");
-    bool done = real && float_to_c(size, real, cell);
-    Py_XDECREF(real);
+    PyObject *number =
+        code == 'f' || code == 'd' ? PyObject_GetAttrString(value, "value") : Py_NewRef(value);
+    double real;
+    bool done = number && float_to_c(sizeof real, number, &real);
+    Py_XDECREF(number);
+    if (done && size == sizeof real)
+        cell->real = real;
+    else if (done)
+        cell->single = (float)real;
+    return done;
+}
+
+/* A negative value wraps around, if a signed integer of that size would hold it. */
+static bool pack_unsigned(size_t size, PyObject *value, void *cell)
+{
+    PyObject *integer = integer_like(value) ? PyNumber_Long(value) : NULL;
+    if (!integer)
+        return !PyErr_Occurred() && error_expected("an integer", value);
+    bool done = integer_to_c(size, is_negative(integer), integer, cell);
+    Py_DECREF(integer);
     return done;
 }
 
@@ -259,7 +273,8 @@ static bool pack(PyObject *value, PyObject *class, struct argument to, struct sc
     case 'u':
         return pack_wide_char(value, cell);
     default:
-        return integer_to_c(size, code >= 'a', value, cell);
+        return code >= 'a' ? integer_to_c(size, true, value, cell)
+                           : pack_unsigned(size, value, cell);
     }
 }
 
@@ -273,8 +288,9 @@ static inline bool pack_quickly(PyObject *value, const PyObject *class, struct a
         return false;
     if (code == 'd')
         cell.real = PyFloat_AS_DOUBLE(value);
-    else if (code == 'f' ? isinf(cell.single = (float)PyFloat_AS_DOUBLE(value))
-                         : !natural_to_c(size_of_code(code), value, &cell.integer))
+    else if (code == 'f')
+        cell.single = (float)PyFloat_AS_DOUBLE(value);
+    else if (!natural_to_c(size_of_code(code), value, &cell.integer))
         return false;
     memcpy(*to.pointer, &cell, sizeof cell);
     *to.size = size_of_code(code);

@@ -186,7 +186,7 @@ static bool record_to_c(struct type *type, PyObject *value, void *to, struct scr
 
 static bool bool_to_c(const struct type *type, PyObject *value, void *to)
 {
-    if (!integer_like(value))
+    if (!bool_like(value))
         return error_expected("a bool", value);
     int truth = PyObject_IsTrue(value);
     uint64_t bits = truth > 0;
