@@ -45,6 +45,19 @@ def test_classes_can_be_extended_but_their_bases_not_made():
             base()
 
 
+def test_a_subclass_may_pass_its_arguments_up():
+    class Place(cu.CUmemLocation):
+        def __init__(self, _ptr=0):
+            super().__init__(_ptr, type=1)
+
+    class Named(cu.CUstream):
+        def __init__(self, init_value=0, _ptr=0):
+            super().__init__(init_value, _ptr=_ptr)
+
+    other = cu.CUmemLocation(id=4)
+    assert (Place().type, Place(other.getPtr()).id, int(Named(3))) == (1, 4, 3)
+
+
 def test_a_class_of_two_records_cannot_reach_past_its_memory():
     class Both(cu.CUmemLocation, cu.CUDA_MEMCPY3D):
         pass

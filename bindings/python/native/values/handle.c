@@ -192,6 +192,13 @@ static PyObject *handle_new(PyTypeObject *class, PyObject *arguments, PyObject *
     return (PyObject *)handle;
 }
 
+/* For a subclass that passes its arguments up. handle_new has had them. */
+static int handle_init(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(arguments),
+                       PyObject *Py_UNUSED(keywords))
+{
+    return 0;
+}
+
 static void handle_dealloc(PyObject *self)
 {
     Py_XDECREF(((struct handle *)self)->kept);
@@ -276,6 +283,7 @@ PyTypeObject handle_class = {
     .tp_basicsize = sizeof(struct handle),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_new = handle_new,
+    .tp_init = handle_init,
     .tp_dealloc = handle_dealloc,
     .tp_repr = handle_repr,
     .tp_hash = handle_hash,

@@ -159,6 +159,17 @@ static PyObject *record_construct(PyTypeObject *class, PyObject *arguments, PyOb
     return self;
 }
 
+/* For a subclass that passes its arguments up. The memory has been chosen by now. */
+static int record_init(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    PyObject *address;
+    if (Py_TYPE(self)->tp_init == record_init)
+        return 0;
+    return PyArg_UnpackTuple(arguments, "__init__", 0, 1, &address) && set_fields(self, keywords)
+               ? 0
+               : -1;
+}
+
 /* There is no tp_clear: every cycle passes through the dict of pins, which has one. */
 static int record_traverse(PyObject *self, visitproc visit, void *arg)
 {
@@ -255,6 +266,7 @@ PyTypeObject record_class = {
     .tp_basicsize = sizeof(struct record),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
     .tp_new = record_construct,
+    .tp_init = record_init,
     .tp_traverse = record_traverse,
     .tp_dealloc = record_dealloc,
     .tp_repr = record_repr,
