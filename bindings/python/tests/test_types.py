@@ -31,6 +31,13 @@ def test_a_handle_can_view_foreign_memory():
     assert (int(view), view.getPtr()) == (6, ctypes.addressof(cell))
 
 
+def test_an_integer_handle_writes_its_value_to_the_memory_that_it_views():
+    cells = (ctypes.c_int * 2)(7, 7)
+    assert int(cu.CUdevice(0, _ptr=ctypes.addressof(cells))) == 7
+    assert int(cu.CUdevice(-9, _ptr=ctypes.addressof(cells))) == -9
+    assert list(cells) == [-9, 7]
+
+
 def test_classes_can_be_extended_but_their_bases_not_made():
     class Named(cu.CUstream):
         name = "main"

@@ -185,6 +185,8 @@ static PyObject *handle_new(PyTypeObject *class, PyObject *arguments, PyObject *
     scratch_close(&scratch);
     if (where)
         handle->where = where;
+    if (done && where && handle->value && !type->is_pointer)
+        memcpy(where, &handle->value, type->size);
     if (done && PyObject_TypeCheck(value, &handle_class))
         handle_set_whole((PyObject *)handle, value);
     if (!done)
