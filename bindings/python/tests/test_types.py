@@ -130,6 +130,11 @@ def test_a_list_field_is_copied_and_travels_with_its_record():
     assert [(a.flags, a.location.id) for a in node.alloc.accessDescs] == [(3, 0), (3, 7)]
 
 
+def test_graphs_that_are_not_made_yet_are_null():
+    assert cu.CUDA_CONDITIONAL_NODE_PARAMS(size=2).phGraph_out == [cu.CUgraph(0)] * 2
+    assert cu.CUDA_CONDITIONAL_NODE_PARAMS().phGraph_out == []
+
+
 def test_a_pointer_field_keeps_its_buffer_until_it_is_replaced():
     buffer = array.array("B", bytes(8))
     alive = weakref.ref(buffer)

@@ -28,6 +28,15 @@ static PyObject *load_items(struct record *record, struct type *element, char *a
     return list;
 }
 
+/* For a list of objects that the library has yet to make. */
+static PyObject *null_handles(struct type *element, size_t count)
+{
+    void *zeros = PyMem_Calloc(count, element->size);
+    PyObject *list = zeros ? list_from_c(element, zeros, count) : PyErr_NoMemory();
+    PyMem_Free(zeros);
+    return list;
+}
+
 static PyObject *load_list(struct record *record, const struct field *field)
 {
     struct type *element = field->type->element;
@@ -49,7 +58,10 @@ static PyObject *load_list(struct record *record, const struct field *field)
     /* The library wrote the pointer and owns the items, so they are copied. */
     const struct field *length = field + field->length;
     int64_t count = field->length ? integer_load(length->type, record->data + length->offset) : 1;
-    return list_from_c(element, (void *)(uintptr_t)pin.stored, count > 0 ? (size_t)count : 0);
+    size_t items = count > 0 ? (size_t)count : 0;
+    if (!pin.stored && field->length && element->kind == KIND_HANDLE && element->is_pointer)
+        return null_handles(element, items);
+    return list_from_c(element, (void *)(uintptr_t)pin.stored, items);
 }
 
 /* A class that inherits from two records has the accessors of both, and the memory of one. */
