@@ -3004,6 +3004,15 @@ struct context {
  * the driver may have given the handle of a stream that cushim made to another, and likewise the
  * addresses of memory. Read it before looking the stream up. */
 extern atomic_uint csm_ends_in_progress;
+/* Dead contexts whose records are still listed. Each is counted here before it ceases to be above.
+ */
+extern atomic_uint csm_sweeps_in_progress;
+
+/* Whether the driver may have given out again what is still recorded for a context. */
+static inline bool csm_may_list_the_dead(void)
+{
+    return csm_ends_in_progress || csm_sweeps_in_progress;
+}
 
 void csm_contexts_start(void);
 
@@ -3328,17 +3337,19 @@ struct dead {
 /* Grows whenever any memory ends, or an object that may have had parts. */
 uint64_t csm_burials(void);
 
-/* Contexts that have ended, and whose children are being buried. */
-extern atomic_uint csm_sweeps_in_progress;
-
 void csm_dead_start(void);
 CSM_COLD void csm_dead_add(struct dead dead);
 CSM_COLD void csm_dead_add_record(const struct cushim_record *record, const char *destroyer,
                                   const char *through);
+/* After the call that freed it. Until then a graph's memory does not count as dead, since its free
+ * may only be captured. */
+void csm_dead_confirm(const struct cushim_record *record);
 /* A size of 0 forgets one value. */
 CSM_COLD void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size);
 /* The range is a graph's now, though it gets no record until the launch. */
 CSM_COLD void csm_dead_yield_to_graph(const cushim_kind *kind, uint64_t address, uint64_t size);
+/* After a context's children have been buried. */
+CSM_COLD void csm_dead_swept(void);
 /* With `interior`, any address within an allocation of the kind's family. A NULL kind means any
  * memory then, and otherwise any stream. */
 bool csm_dead_find(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead);
@@ -3733,13 +3744,14 @@ CSM_PRIVATE_END
 
 #include <inttypes.h>
 
-enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384, GRAPH_RANGES = 64, LOAN_BITS = 12 };
+enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384, LOAN_BITS = 12 };
 enum { VALUE_TALLY_BITS = 16, ZONE_TALLIES = 8192, ZONE_BITS = 26 };
 
 struct grave {
     struct link link;
     struct dead dead;        /* its kind is NULL if the grave is empty */
     uint64_t graph_launches; /* before the burial */
+    bool is_unconfirmed;
 };
 
 struct ring {
@@ -3756,18 +3768,13 @@ static struct {
     struct ring addresses, handles;
     uint32_t lulls;                 /* how often no late burial was found to be due */
     uint32_t loans[1 << LOAN_BITS]; /* by hash: `lulls` plus 1, at the latest while one was */
-    struct graph_range {
-        uint64_t address, size;
-    } graph_ranges[GRAPH_RANGES]; /* the latest that graphs were given */
-    size_t graph_ranges_used;     /* keeps counting */
+    bool graph_zones[ZONE_TALLIES]; /* that a graph's allocation has touched */
 } yard;
 
 /* Written with the lock held. A forked child keeps its parent's, which only makes it look more. */
 static _Atomic uint32_t value_tallies[1 << VALUE_TALLY_BITS], zone_tallies[ZONE_TALLIES];
 
 static _Atomic uint64_t burials;
-
-atomic_uint csm_sweeps_in_progress;
 
 uint64_t csm_burials(void)
 {
@@ -3779,14 +3786,17 @@ static _Atomic uint32_t *tally_of_value(uint64_t value)
     return &value_tallies[csm_hash(value) >> (64 - VALUE_TALLY_BITS)];
 }
 
+/* Zones that lie ZONE_TALLIES apart share their place in a table. */
+#define EACH_ZONE(zone, address, size)                            \
+    for (uint64_t first_ = (address) >> ZONE_BITS, zone = first_; \
+         (zone) <= ((address) + (size)) >> ZONE_BITS && (zone)-first_ < ZONE_TALLIES; (zone)++)
+
 static void tally_grave(const struct dead *dead, int change)
 {
     *tally_of_value(dead->value) += change;
-    if (!csm_is_ranged(dead->kind))
-        return;
-    uint64_t first = dead->value >> ZONE_BITS, last = (dead->value + dead->size) >> ZONE_BITS;
-    for (uint64_t zone = first; zone <= last && zone - first < ZONE_TALLIES; zone++)
-        zone_tallies[zone % ZONE_TALLIES] += change;
+    if (csm_is_ranged(dead->kind))
+        EACH_ZONE (zone, dead->value, dead->size)
+            zone_tallies[zone % ZONE_TALLIES] += change;
 }
 
 bool csm_may_be_dead(uint64_t value, bool interior)
@@ -3855,16 +3865,10 @@ static bool overlaps(const struct dead *dead, uint64_t address, uint64_t size)
 /* With the lock. */
 static bool may_be_a_graphs(const struct dead *dead)
 {
-    for (size_t i = 0; i < yard.graph_ranges_used && i < GRAPH_RANGES; i++)
-        if (overlaps(dead, yard.graph_ranges[i].address, yard.graph_ranges[i].size))
+    EACH_ZONE (zone, dead->value, dead->size)
+        if (yard.graph_zones[zone % ZONE_TALLIES])
             return true;
     return false;
-}
-
-/* In this order: a sweep is counted before its context's end ceases to be. */
-static bool are_burials_due(void)
-{
-    return csm_ends_in_progress || csm_sweeps_in_progress;
 }
 
 static uint32_t *loan_of(uint64_t value)
@@ -3872,11 +3876,16 @@ static uint32_t *loan_of(uint64_t value)
     return &yard.loans[csm_hash(value) >> (64 - LOAN_BITS)];
 }
 
+static bool is_from_a_graph(const char *creator)
+{
+    return creator && csm_same_text(creator, CSM_GRAPH_LAUNCH);
+}
+
 /* With the lock. A launch frees only a graph's memory, so any other record there was stale. */
 static bool may_live_again(const struct dead *dead)
 {
     if (csm_same_text(dead->destroyer, CSM_GRAPH_LAUNCH))
-        return dead->creator && !csm_same_text(dead->creator, CSM_GRAPH_LAUNCH);
+        return dead->creator && !is_from_a_graph(dead->creator);
     return csm_same_text(dead->destroyer, CSM_CONTEXT_END) &&
            (*loan_of(dead->value) == yard.lulls + 1 ||
             (dead->kind->role == CUSHIM_ROLE_MEMORY && may_be_a_graphs(dead)));
@@ -3891,7 +3900,7 @@ void csm_dead_add(struct dead dead)
     dead.destroyer_thread = csm_this_thread_id();
     dead.launches = csm_latest_launch();
     csm_acquire(&yard.lock);
-    yard.lulls += !are_burials_due();
+    yard.lulls += !csm_may_list_the_dead();
     if (may_live_again(&dead)) {
         csm_unlock(&yard.lock);
         return;
@@ -3902,6 +3911,7 @@ void csm_dead_add(struct dead dead)
     if (ring->used++ >= ring->size)
         empty(grave);
     grave->dead = dead;
+    grave->is_unconfirmed = is_from_a_graph(dead.creator);
     tally_grave(&dead, 1);
     grave->graph_launches = csm_graph_launches();
     csm_table_insert(&yard.table, &grave->link, hash_of_grave(&grave->link), hash_of_grave);
@@ -3930,6 +3940,17 @@ void csm_dead_add_record(const struct cushim_record *record, const char *destroy
                                    .through = through});
 }
 
+void csm_dead_confirm(const struct cushim_record *record)
+{
+    if (!is_from_a_graph(record->creator))
+        return;
+    csm_acquire(&yard.lock);
+    struct grave *grave = exact(record->kind, record->value);
+    if (grave)
+        grave->is_unconfirmed = false;
+    csm_unlock(&yard.lock);
+}
+
 void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size)
 {
     if (!size && !csm_may_be_dead(value, false))
@@ -3949,15 +3970,22 @@ void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size)
 void csm_dead_yield_to_graph(const cushim_kind *kind, uint64_t address, uint64_t size)
 {
     csm_acquire(&yard.lock);
-    yard.graph_ranges[yard.graph_ranges_used++ % GRAPH_RANGES] =
-        (struct graph_range){address, size};
+    EACH_ZONE (zone, address, size)
+        yard.graph_zones[zone % ZONE_TALLIES] = true;
     csm_unlock(&yard.lock);
     csm_dead_forget(kind, address, size);
 }
 
+void csm_dead_swept(void)
+{
+    csm_acquire(&yard.lock);
+    yard.lulls += !csm_may_list_the_dead();
+    csm_unlock(&yard.lock);
+}
+
 void cushim_check_loan(const cushim_kind *kind, uint64_t value)
 {
-    if (are_burials_due()) {
+    if (csm_may_list_the_dead()) {
         csm_acquire(&yard.lock);
         *loan_of(value) = yard.lulls + 1;
         csm_unlock(&yard.lock);
@@ -3995,7 +4023,7 @@ bool csm_dead_find(const cushim_kind *kind, uint64_t value, bool interior, struc
 {
     csm_acquire(&yard.lock);
     const struct grave *grave = interior ? holding(kind, value) : exact(kind, value);
-    bool found = grave && !may_be_revived(grave);
+    bool found = grave && !grave->is_unconfirmed && !may_be_revived(grave);
     if (found)
         *dead = grave->dead;
     csm_unlock(&yard.lock);
@@ -4061,6 +4089,8 @@ struct step_copy {
 
 /* False past the last, and for an exec that is not known. */
 bool csm_exec_step(cushim_ref exec, size_t index, struct step_copy *copy);
+/* `launch` is a serial. */
+bool csm_exec_has_changed_since(cushim_ref exec, uint64_t launch);
 
 /* Whether its steps are known to be sound, given csm_burials() as it is now; and the news of that.
  */
@@ -4325,6 +4355,7 @@ struct outline {
     struct outline *next;
     cushim_ref exec;
     uint64_t cleared_at; /* csm_burials() plus 1, or 0 */
+    uint64_t changed_at; /* the serial of the latest launch before its latest change */
     struct map nodes;    /* the steps of each: the first in the upper half, the end in the lower */
     size_t count, room;
     struct kept_step *steps;
@@ -4508,6 +4539,12 @@ static void sweep_outlines(void)
     outlines.next_sweep = outlines.table.count + outlines.table.count / 2 + FEW_EXECS;
 }
 
+static void note_change(struct outline *outline)
+{
+    outline->cleared_at = 0;
+    outline->changed_at = csm_latest_launch();
+}
+
 /* With the lock. An update pairs the nodes in a way of its own, and leaves disabled ones so. */
 static void replace_outline(struct outline *known, const struct outline *fresh)
 {
@@ -4518,7 +4555,7 @@ static void replace_outline(struct outline *known, const struct outline *fresh)
     known->nodes = fresh->nodes;
     known->steps = fresh->steps;
     known->count = fresh->count;
-    known->cleared_at = 0;
+    note_change(known);
     for (size_t i = 0; has_disabled && i < known->count; i++)
         known->steps[i].step.is_outdated = known->steps[i].step.is_disabled = true;
 }
@@ -4561,7 +4598,7 @@ static struct step_span lock_node(uint64_t handle, uint64_t node, bool disables)
     struct outline *outline = find_outline(exec);
     if (!outline || !outline->count)
         return (struct step_span){0};
-    outline->cleared_at = 0;
+    note_change(outline);
     const struct map_entry *entry = node ? csm_map_find(&outline->nodes, node) : NULL;
     if (entry)
         return (struct step_span){outline->steps + (entry->value >> 32),
@@ -4617,6 +4654,15 @@ bool csm_exec_step(cushim_ref exec, size_t index, struct step_copy *copy)
         memcpy(copy->bytes, kept->bytes, kept->step.size);
     csm_unlock(&outlines.lock);
     return kept != NULL;
+}
+
+bool csm_exec_has_changed_since(cushim_ref exec, uint64_t launch)
+{
+    csm_acquire(&outlines.lock);
+    const struct outline *outline = find_outline(exec);
+    bool has_changed = outline && outline->changed_at >= launch;
+    csm_unlock(&outlines.lock);
+    return has_changed;
 }
 
 bool csm_exec_is_cleared(cushim_ref exec, uint64_t burials)
@@ -4852,8 +4898,8 @@ void csm_launches_start(void)
     launches.lock = false;
     launches.count = 0;
     launches.overflowed = false;
-    for (uint16_t i = 0; i < REMEMBERED_LAUNCHES; i++)
-        launches.order[i] = i;
+    for (size_t i = 0; i < REMEMBERED_LAUNCHES; i++)
+        launches.order[i] = (uint16_t)i;
 }
 
 /* With the lock, like all down to drop_closed. */
@@ -6757,13 +6803,14 @@ void csm_say_kernel(struct message *message, const struct signature *signature,
 }
 
 /* A graph has many nodes of few kernels, so each kernel is named once. Returns how many. */
-static size_t list_kernels(cushim_ref exec, const struct signature **kernels, size_t *nodes,
-                           size_t most, size_t *others)
+static size_t list_kernels(cushim_ref exec, bool with_disabled, const struct signature **kernels,
+                           size_t *nodes, size_t most, size_t *others)
 {
     size_t count = 0;
     struct step_copy copy;
     for (size_t i = 0; csm_exec_step(exec, i, &copy); i++) {
-        if (copy.step.type != STEP_KERNEL || (copy.step.is_disabled && !copy.step.is_outdated))
+        bool may_have_run = with_disabled || !copy.step.is_disabled || copy.step.is_outdated;
+        if (copy.step.type != STEP_KERNEL || !may_have_run)
             continue;
         size_t at = 0;
         while (at < count && kernels[at] != copy.step.signature)
@@ -6783,7 +6830,10 @@ static void say_graph(struct message *message, const struct launch *launch, bool
 {
     const struct signature *kernels[SHOWN_KERNELS];
     size_t nodes[SHOWN_KERNELS] = {0}, others = 0;
-    size_t count = list_kernels(launch->exec, kernels, nodes, SHOWN_KERNELS, &others);
+    bool has_changed = csm_exec_has_changed_since(launch->exec, launch->serial);
+    if (has_changed)
+        csm_say(message, "\n    its exec has been changed since, and now has:");
+    size_t count = list_kernels(launch->exec, has_changed, kernels, nodes, SHOWN_KERNELS, &others);
     struct step_copy copy;
     for (size_t at = 0; at < count; at++) {
         if (!csm_has_room(message)) {
@@ -6850,6 +6900,15 @@ static bool belongs(const struct launch *launch, const struct group *group)
     return launch->serial != group->left_out && in_context == group->in_context;
 }
 
+/* One of long ago was probably waited for in a way that does not count, as through an event. */
+static bool is_prime_suspect(uint64_t serial)
+{
+    struct launch other;
+    return csm_launch_up_to(UINT64_MAX, &other, NULL) && other.serial == serial &&
+           (!csm_launch_up_to(serial - 1, &other, NULL) ||
+            serial - other.serial > REMEMBERED_LAUNCHES);
+}
+
 /* Returns how many launches it has. */
 static uint64_t say_group(struct message *message, struct group group)
 {
@@ -6864,7 +6923,7 @@ static uint64_t say_group(struct message *message, struct group group)
         if (shown == group.shown || !csm_has_room(message))
             continue;
         shown++;
-        say_launch(message, launch.serial, !csm_has_other_suspects(launch.serial), &listed);
+        say_launch(message, launch.serial, is_prime_suspect(launch.serial), &listed);
     }
     if (count > shown)
         csm_say(message, "\n  and %s%" PRIu64 " earlier",
@@ -7885,7 +7944,7 @@ CSM_PRIVATE_END
 
 #include <stdlib.h>
 
-atomic_uint csm_ends_in_progress;
+atomic_uint csm_ends_in_progress, csm_sweeps_in_progress;
 
 void csm_contexts_start(void)
 {
@@ -10676,7 +10735,8 @@ void csm_record_give_up_release(struct cushim_record *record);
 
 /* For a chain that the registry has returned. May run drops. */
 void csm_records_finish(struct cushim_record *chain);
-/* For an object that the driver has destroyed unasked. Accepts stale refs and 0. */
+/* For an object that the driver has destroyed unasked. Accepts stale refs and 0. `cause` is NULL if
+ * its handle lives again, so that check mode must not bury it. */
 CSM_COLD void csm_record_end(cushim_ref ref, const char *cause);
 
 /* With its shard locked, for a child that is listed and not due, and a living context. */
@@ -10873,6 +10933,8 @@ static void context_ended(struct context *context)
     csm_code_edition++; /* the functions of libraries have gone too */
     csm_records_sweep(context);
     csm_sweeps_in_progress--;
+    if (csm_checking())
+        csm_dead_swept();
     csm_captures_forget_context(context);
     csm_context_wake_waiting(context);
     csm_closures_sweep(context);
@@ -14938,7 +15000,7 @@ void csm_records_sweep(struct context *context)
 void csm_record_end(cushim_ref ref, const char *cause)
 {
     struct cushim_record *dead = csm_registry_take_ref(ref);
-    if (dead && csm_checking())
+    if (dead && cause && csm_checking())
         csm_hooks.object_dies(dead, cause, NULL);
     csm_records_finish(dead);
 }
@@ -17968,6 +18030,8 @@ CSM_APART static void end_any_destroy(cushim_destroy *destroy, int64_t status)
     }
     bool has_ended = succeeded && !(csm_any_graph_memory && csm_free_was_captured());
     for (struct cushim_record *record; (record = csm_unchain(&destroy->records));) {
+        if (has_ended && csm_checking())
+            csm_dead_confirm(record);
         if (has_ended)
             csm_record_finish(record, true);
         else
@@ -19049,10 +19113,23 @@ void cushim_work_end(cushim_work *work)
         csm_work_finish(work, &(uint64_t){0});
 }
 
+/* Like a create, the handing out of a part proves an earlier object with its handle dead. */
+CSM_COLD static void end_namesake(uint64_t part)
+{
+    struct view view;
+    if (!csm_registry_find_handle(part, 0, &view) || view.kind->fate != CUSHIM_CONTEXT_DIES)
+        return;
+    const struct context *context = view.driver ? csm_context_with_id(view.context_id) : NULL;
+    if (!context || csm_context_threat(context) != THREAT_NONE || csm_context_is_gone(context))
+        csm_record_end(view.ref, NULL);
+}
+
 void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint64_t whole)
 {
     (void)library;
     csm_set_up();
+    if (!size && csm_may_list_the_dead())
+        end_namesake(part);
     csm_holders_lock();
     cushim_ref ref = csm_whole_of(whole);
     /* Libraries ask for a kernel again before each launch, which must not outdate what is known. */
