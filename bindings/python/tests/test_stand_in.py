@@ -96,16 +96,6 @@ def test_the_rest_of_nvidias_package_works():
 
 
 @needs_nvidias
-def test_a_handle_getter_that_was_imported_before_takes_our_handles():
-    run_script("""
-        from cuda.bindings.utils import get_cuda_native_handle
-        import cushim
-        cushim.replace_cuda_bindings()
-        assert get_cuda_native_handle(cushim.driver.CUstream(3)) == 3
-        """)
-
-
-@needs_nvidias
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_nvrtc_is_the_library_that_nvidias_bindings_would_load():
     script = """

@@ -12,7 +12,6 @@ from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from cushim import Handle, Owned, driver
 
@@ -65,15 +64,6 @@ def package(name: str) -> ModuleType:
     return sys.modules[name]
 
 
-class Getters(dict[type, Callable[[Any], int]]):
-    """For the table that NVIDIA's get_cuda_native_handle reads, which may be imported already."""
-
-    def __missing__(self, kind: type) -> Callable[[Any], int]:
-        if issubclass(kind, Handle | Owned):
-            return int
-        raise KeyError(kind)
-
-
 def handle_getter(theirs: Callable[[object], int] | None) -> Callable[[object], int]:
     def get_cuda_native_handle(obj: object) -> int:
         """The value of a handle, as an integer."""
@@ -119,8 +109,6 @@ def replace() -> None:
                 stacklevel=3,
             )
         load_their_nvrtc()
-        if isinstance(utils.get("_handle_getters"), dict):
-            utils["_handle_getters"] = Getters(utils["_handle_getters"])
         utils["get_cuda_native_handle"] = handle_getter(utils.get("get_cuda_native_handle"))
         for name, module in ours.items():
             put(name, module)
