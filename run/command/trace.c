@@ -21,12 +21,20 @@ static bool holds_trace(const char *path)
     return is_read && fnmatch("process [0-9]* thread [0-9]*: *", start, 0) == 0;
 }
 
+/* NULL for a file that has none, such as a pipe. */
+static const char *real_name(const char *path, const struct stat *file)
+{
+    struct stat named;
+    const char *name = realpath(path, NULL);
+    return name && stat(name, &named) == 0 && is_same_file(&named, file) ? name : NULL;
+}
+
 static void refuse_if_unfit(const char *path)
 {
     struct stat facts, output;
     if (stat(path, &facts) != 0)
         return;
-    if (S_ISFIFO(facts.st_mode) && strncmp(path, "/dev/", 5) != 0)
+    if (S_ISFIFO(facts.st_mode) && real_name(path, &facts))
         fail("cannot write the trace to the named pipe %s: it is opened anew for each line", path);
     if (!S_ISREG(facts.st_mode))
         return;
@@ -63,9 +71,8 @@ static const char *last_link(const char *path)
 /* A path such as /dev/fd/3 or /dev/stdout would mean another file in each process. */
 static const char *name_for_all(const char *path, const struct stat *file)
 {
-    struct stat named;
-    const char *name = realpath(path, NULL);
-    if (name && stat(name, &named) == 0 && is_same_file(&named, file))
+    const char *name = real_name(path, file);
+    if (name)
         return name;
     name = last_link(path);
     return name ? text_of("%ju:%ju:%s", (uintmax_t)file->st_dev, (uintmax_t)file->st_ino, name)

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -143,13 +144,30 @@ static int open_trace(void)
     return file >= 0 ? file : open_descriptor(path);
 }
 
+/* If the trace's reader has gone, the program must not get the SIGPIPE. */
+static ssize_t write_harmlessly(int file, const struct line *line)
+{
+    sigset_t broken_pipe, previous, pending;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &previous);
+    sigpending(&pending);
+    ssize_t written;
+    while ((written = write(file, line->text, line->length)) < 0 && errno == EINTR)
+        continue;
+    int error = errno;
+    if (written < 0 && error == EPIPE && !sigismember(&pending, SIGPIPE))
+        sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    errno = error;
+    return written;
+}
+
 static void write_line(const struct line *line)
 {
     bool is_stderr = strcmp(path, "-") == 0;
     int file = is_stderr ? STDERR_FILENO : open_trace();
-    ssize_t written = -1;
-    while (file >= 0 && (written = write(file, line->text, line->length)) < 0 && errno == EINTR)
-        continue;
+    ssize_t written = file >= 0 ? write_harmlessly(file, line) : -1;
     if (written >= 0)
         errno = ENOSPC; /* the cause of a short write */
     if (written != (ssize_t)line->length)

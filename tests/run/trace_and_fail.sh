@@ -69,6 +69,18 @@ for options in --check=1 --error-exitcode=9; do
     reports 'misses calls: Bad file descriptor'
 done
 
+# A pipe counts by what it is, whatever its path, and its reader's end does the program no harm.
+expect 0 piped --trace /proc/self/fd/1 subject ask
+has out "$whole"
+mkfifo named
+run 2 --trace /dev/fd/3 subject ask 3<>named
+has err 'named pipe'
+exec 3> >(:)
+wait $!
+run 0 --trace /dev/fd/3 subject ask
+reports 'misses calls: Broken pipe'
+exec 3>&-
+
 # Lines stay whole, and each process counts for itself.
 run 0 --trace trace --fail cuDriverGetVersion:500:999 sh -c 'subject threads & subject threads; wait'
 prints $'failed\nfailed'
