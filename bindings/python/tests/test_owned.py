@@ -16,6 +16,11 @@ def is_allocated(address):
     return cu.cuMemGetAddressRange(address)[0] == 0
 
 
+def test_it_casts_to_its_handle(context):
+    with ok(cu.cuMemAlloc_owned(8)) as memory, ok(cu.cuStreamCreate_owned(0)) as stream:
+        assert (cu.CUdeviceptr(memory), cu.CUstream(stream)) == (memory.handle, stream.handle)
+
+
 def test_a_with_block_frees(context):
     with ok(cu.cuMemAlloc_owned(100)) as memory:
         address = int(memory)

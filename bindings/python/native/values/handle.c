@@ -168,9 +168,9 @@ static PyObject *handle_new(PyTypeObject *class, PyObject *arguments, PyObject *
         return NULL;
 
     /* Wrapping is an explicit cast, so any other handle will do. */
+    bool is_ours = PyObject_TypeCheck(value, &handle_class) || Py_IS_TYPE(value, &owned_class);
     struct type any = {.name = type->name,
-                       .protocol = PyObject_TypeCheck(value, &handle_class) ? PROTOCOL_NUMBER
-                                                                            : type->protocol,
+                       .protocol = is_ours ? PROTOCOL_NUMBER : type->protocol,
                        .is_signed = type->is_signed,
                        .is_pointer = type->is_pointer,
                        .size = type->size,
