@@ -480,6 +480,13 @@ def test_a_default_stream_of_another_context_waits_too(memory, producer, consume
     ok(cu.cuCtxSynchronize())
 
 
+def test_a_current_context_that_has_ended_has_no_consumer(context, memory):
+    view, other = memory.view(), ok(cu.cuCtxCreate(None, 0, 0))
+    elsewhere(lambda: ok(cu.cuCtxDestroy(other)))
+    assert view.__dlpack__(stream=1)
+    assert ok(cu.cuCtxPopCurrent()) == other
+
+
 def test_another_thread_waits_for_the_default_stream_of_the_views(context, memory):
     def use():
         with context.scope():

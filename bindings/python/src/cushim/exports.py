@@ -9,6 +9,7 @@ from importlib import import_module
 from numbers import Integral
 from typing import Any, SupportsIndex, final
 
+from cushim import driver
 from cushim._native import Owned, Share
 from cushim.raising import driver as cu
 
@@ -58,6 +59,10 @@ def _extents(shape: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
     if any(extent < 0 for extent in extents) or math.prod(filter(None, extents)) >= 1 << 63:
         raise ValueError(f"view() argument 'shape': {extents} is out of range")
     return extents
+
+
+def _current_context_lives() -> bool:
+    return driver.cuCtxGetId(None)[1] is not None
 
 
 @final
@@ -241,7 +246,7 @@ class View:
         contexts = [] if consumer == producer else [self._context]
         if consumer in (_LEGACY_STREAM, _PER_THREAD_STREAM) and int(self._context):
             current = cu.cuCtxGetCurrent()
-            if int(current) and current != self._context:
+            if int(current) and current != self._context and _current_context_lives():
                 contexts.append(current)
         if not contexts:
             return
