@@ -12,7 +12,7 @@ import pytest
 
 import cushim
 from cushim import driver as cu
-from support import Token, ok, together
+from support import ON_WINDOWS, Token, ok, run_script, together
 
 
 def test_handles_convert_compare_and_pickle():
@@ -332,3 +332,38 @@ def test_a_result_that_is_still_in_use_is_not_filled_again(context):
         assert hashed == hash((whole[0], cu.CUdeviceptr(address)))
     for address in first, second, *others, *(each[1] for each in hashes):
         ok(cu.cuMemFree(address))
+
+
+def test_a_list_that_contains_itself_is_refused(context):
+    node = cu.CUgraphNodeParams()
+    node.memOp.paramArray = [cu.CUstreamBatchMemOpParams()] * 8
+    cu.CUgraphNodeParams(_ptr=node.memOp.paramArray[0].getPtr()).memOp = node.memOp
+    with ok(cu.cuGraphCreate_owned(0)) as graph, pytest.raises(RecursionError):
+        cu.cuGraphAddNode(graph, None, None, 0, node)
+
+
+@pytest.mark.skipif(ON_WINDOWS, reason="Windows has no fork")
+def test_a_forked_child_can_ask_for_an_address_while_other_threads_did():
+    run_script("""
+        import os, signal, sys, threading, warnings
+        from cushim import driver as cu
+
+        def churn():
+            while forks:
+                cu.CUmemLocation().getPtr()
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        sys.setswitchinterval(1e-4)
+        forks = 150
+        threads = [threading.Thread(target=churn, daemon=True) for _ in range(6)]
+        for thread in threads:
+            thread.start()
+        while forks:
+            if os.fork() == 0:
+                signal.alarm(10)
+                os._exit(not cu.CUmemLocation().getPtr())
+            assert os.wait()[1] == 0
+            forks -= 1
+        for thread in threads:
+            thread.join()
+        """)

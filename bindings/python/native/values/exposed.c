@@ -5,12 +5,14 @@
  * overlap, but an owner that is found may be on its way out. */
 #include "values/exposed.h"
 
-#include "values/value.h"
+#include "base/system.h"
 
 #include <search.h>
 
-/* Guarded by the critical section of record_class, in which no Python code runs. */
-static void *owners;
+/* Its holder never detaches, so os.fork waits until it is free. One of Python's own could be handed
+ * to a thread that the child lacks. */
+static system_mutex lock = SYSTEM_MUTEX_INIT;
+static void *owners; /* guarded by the lock */
 
 #if PY_VERSION_HEX < 0x030e0000
 #define PyUnstable_EnableTryIncRef(object) ((void)0)
@@ -31,11 +33,10 @@ bool exposed_add(struct record *record)
     struct record *owner = record->root ? record->root : record;
     if (!owner->allocation || atomic_load(&owner->exposed))
         return true;
-    bool added;
     PyUnstable_EnableTryIncRef((PyObject *)owner);
-    Py_BEGIN_CRITICAL_SECTION(&record_class);
-    added = tsearch(owner, &owners, compare) != NULL;
-    Py_END_CRITICAL_SECTION();
+    system_lock(&lock);
+    bool added = tsearch(owner, &owners, compare) != NULL;
+    system_unlock(&lock);
     if (added)
         atomic_store(&owner->exposed, true);
     return added || PyErr_NoMemory();
@@ -45,19 +46,19 @@ void exposed_remove(struct record *owner)
 {
     if (!atomic_load(&owner->exposed))
         return;
-    Py_BEGIN_CRITICAL_SECTION(&record_class);
+    system_lock(&lock);
     tdelete(owner, &owners, compare);
-    Py_END_CRITICAL_SECTION();
+    system_unlock(&lock);
 }
 
 struct record *exposed_find(char *address)
 {
     const struct record key = {.data = address};
     struct record *owner = NULL;
-    Py_BEGIN_CRITICAL_SECTION(&record_class);
+    system_lock(&lock);
     struct record **node = (struct record **)tfind(&key, &owners, compare);
     if (node && PyUnstable_TryIncRef((PyObject *)*node))
         owner = *node;
-    Py_END_CRITICAL_SECTION();
+    system_unlock(&lock);
     return owner;
 }

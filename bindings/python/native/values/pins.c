@@ -267,8 +267,14 @@ static bool check_arguments(struct record *record, const struct pin *pin, const 
 /* `value` is the array behind a list, or the objects that a lasting scratch kept. */
 static bool hold_contents(const struct pin *pin, PyObject *value, struct scratch *scratch)
 {
-    if (!PyList_Check(value))
-        return pins_check((struct record *)value, scratch);
+    if (!PyList_Check(value)) {
+        /* Through a view, an item can be given the list that it is in. */
+        if (Py_EnterRecursiveCall(" while checking a struct"))
+            return false;
+        bool done = pins_check((struct record *)value, scratch);
+        Py_LeaveRecursiveCall();
+        return done;
+    }
     bool lends = scratch->lends && (!pin->field || pin->field->type->kind == KIND_ADDRESS);
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(value); i++) {
         PyObject *item = PyList_GET_ITEM(value, i);
