@@ -58,22 +58,29 @@ static _Atomic uint32_t *tally_of_value(uint64_t value)
 }
 
 /* Zones that lie ZONE_TALLIES apart share their place in a table. */
-#define EACH_ZONE(zone, address, size)                            \
-    for (uint64_t first_ = (address) >> ZONE_BITS, zone = first_; \
-         (zone) <= ((address) + (size)) >> ZONE_BITS && (zone)-first_ < ZONE_TALLIES; (zone)++)
+static size_t nth_zone(uint64_t address, size_t n)
+{
+    return ((address >> ZONE_BITS) + n) % ZONE_TALLIES;
+}
+
+static size_t zone_count(uint64_t address, uint64_t size)
+{
+    uint64_t further = ((address + size) >> ZONE_BITS) - (address >> ZONE_BITS);
+    return further < ZONE_TALLIES ? further + 1 : ZONE_TALLIES;
+}
 
 static void tally_grave(const struct dead *dead, int change)
 {
     *tally_of_value(dead->value) += change;
-    if (csm_is_ranged(dead->kind))
-        EACH_ZONE (zone, dead->value, dead->size)
-            zone_tallies[zone % ZONE_TALLIES] += change;
+    if (!csm_is_ranged(dead->kind))
+        return;
+    for (size_t n = 0; n < zone_count(dead->value, dead->size); n++)
+        zone_tallies[nth_zone(dead->value, n)] += change;
 }
 
 bool csm_may_be_dead(uint64_t value, bool interior)
 {
-    return value &&
-           (interior ? zone_tallies[(value >> ZONE_BITS) % ZONE_TALLIES] : *tally_of_value(value));
+    return value && (interior ? zone_tallies[nth_zone(value, 0)] : *tally_of_value(value));
 }
 
 void csm_dead_start(void)
@@ -136,8 +143,8 @@ static bool overlaps(const struct dead *dead, uint64_t address, uint64_t size)
 /* With the lock. */
 static bool may_be_a_graphs(const struct dead *dead)
 {
-    EACH_ZONE (zone, dead->value, dead->size)
-        if (yard.graph_zones[zone % ZONE_TALLIES])
+    for (size_t n = 0; n < zone_count(dead->value, dead->size); n++)
+        if (yard.graph_zones[nth_zone(dead->value, n)])
             return true;
     return false;
 }
@@ -241,8 +248,8 @@ void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size)
 void csm_dead_yield_to_graph(const cushim_kind *kind, uint64_t address, uint64_t size)
 {
     csm_acquire(&yard.lock);
-    EACH_ZONE (zone, address, size)
-        yard.graph_zones[zone % ZONE_TALLIES] = true;
+    for (size_t n = 0; n < zone_count(address, size); n++)
+        yard.graph_zones[nth_zone(address, n)] = true;
     csm_unlock(&yard.lock);
     csm_dead_forget(kind, address, size);
 }
