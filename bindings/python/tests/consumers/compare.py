@@ -1,6 +1,6 @@
 """Runs users of cuda.bindings without and with cushim.replace_cuda_bindings(), and compares them
-test by test. It needs cuda-bindings and pytest; "core" needs cuda.core 0.3, and "numba" numba-cuda
-and filecheck.
+test by test. It needs cuda-bindings and pytest; "core" needs cuda.core 0.3, and "numba" numba-cuda,
+filecheck and cffi.
 
 It uses the GPU, or the simulator if CUSHIM_CUDA_LIBRARY names that. The simulator runs no kernels,
 so many tests fail there; they must fail with the same words.
